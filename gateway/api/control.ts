@@ -25,6 +25,7 @@ export type Sibling = z.infer<typeof siblingSchema>;
 export const commandSchema = z.discriminatedUnion('type', [
   /** The harness's other live pods. Send it after each boot and whenever the list changes. */
   z.object({ type: z.literal('setSiblings'), siblings: z.array(siblingSchema).max(256) }),
+  z.object({ type: z.literal('setMaxWorkers'), maxWorkers: z.number().int().min(1).max(4096) }),
   z.object({ type: z.literal('setCollateral'), collateral: z.unknown() }),
   /** A draining pod admits no run and lets the started ones end. */
   z.object({ type: z.literal('drain'), draining: z.boolean() }),
@@ -117,6 +118,8 @@ export const controlMethods = {
       lockedOut: countSchema,
       /** Peers that serve this runtime and would refuse the new one. */
       peersLost: countSchema,
+      /** Whose consents this pod holds for its siblings. */
+      copies: z.array(holder),
     }),
   },
   /** Encrypted ledger entries, one JSON line each. */

@@ -28,7 +28,7 @@ export const overviewSchema = z.object({
   consent: consentSchema.optional(),
   /** The image's composed plugin tree. */
   plugins: z.object({ digest: digestSchema, tree: z.unknown() }),
-  peers: z.array(peerStateSchema),
+  peers: z.array(peerStateSchema.extend({ upstream: z.object({ url: z.string(), outside: z.boolean() }).optional() })),
   agents: z.array(holderAgentSchema),
   asks: z.array(askSchema),
 });
@@ -37,13 +37,20 @@ export type Overview = z.infer<typeof overviewSchema>;
 export const holderMethods = {
   /** Works in every phase. With `after`, waits until the revision differs. */
   overview: {
-    input: z.object({ after: z.string().max(128).optional(), waitSeconds: z.number().min(0).max(60).default(0) }),
+    input: z.object({
+      /** The newest head that the wallet has seen. A record that lacks it becomes `RolledBack`. */
+      ledgerHead: ledgerHeadSchema.optional(),
+      after: z.string().max(128).optional(),
+      waitSeconds: z.number().min(0).max(60).default(0),
+    }),
     output: overviewSchema,
   },
   consent: {
     input: grantSchema.extend({
       /** Only until the wallet has once seen this folder exist. Without it, a missing folder is refused. */
       create: z.boolean().default(false),
+      /** The wallet's `endorseLedger`. Needed with `create`. */
+      ledgerEndorsement: z.string().max(1024).optional(),
       /** Takes the record as it is, although it lies behind a known head. Keep the head that comes back. */
       acceptRestore: z.boolean().default(false),
     }),

@@ -63,7 +63,14 @@ export const runReasons = [
 ] as const;
 export type RunReason = (typeof runReasons)[number];
 
-export const feedStates = ['Polling', 'BufferFull', 'NeedsHolder', 'FeedUnsupported', 'PeerUnavailable'] as const;
+export const feedStates = [
+  'Polling',
+  'FeedFull',
+  'FeedFailing',
+  'NeedsHolder',
+  'FeedUnsupported',
+  'PeerUnavailable',
+] as const;
 export type FeedState = (typeof feedStates)[number];
 
 const runFields = {
@@ -133,6 +140,8 @@ export const holderStateSchema = z.object({
   consentExpiresAt: timeSchema.optional(),
   /** The sibling that holds a copy of the consent, and its boot: the copy died if that pod has restarted since. */
   copy: z.object({ pod: z.string().max(253), boot: z.string().max(64) }).optional(),
+  /** Some listed sibling has yet to say whether it holds a copy. */
+  reclaiming: z.boolean(),
   /** The pod that the folder is going to, while `Moving`. */
   movingTo: z.string().max(253).optional(),
   /** The last move failed and the holder is served here again. */
@@ -153,7 +162,7 @@ export const peerStateSchema = z.object({
   role: z.enum(['model', 'tool']),
   name: z.string().max(253),
   reachable: z.boolean(),
-  /** `Attested`, `Unknown` before the first connection, or the code of the refusal. */
+  /** `Attested`, `NotAttempted` before the first connection, or the code of the refusal. */
   verdict: z.string().max(64),
   identity: digestSchema.optional(),
   /** Responses since boot by status class, such as `2xx`. */
