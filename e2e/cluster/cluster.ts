@@ -90,8 +90,8 @@ export class Cluster {
 
 async function destroy(driver: Driver): Promise<void> {
   await driver.destroy();
-  await rm(kubeconfigFile, { force: true });
-  await rm(clusterDir, { recursive: true, force: true });
+  for (const path of [kubeconfigFile, `${kubeconfigFile}.cache`, clusterDir])
+    await rm(path, { recursive: true, force: true });
 }
 
 /** Starts the cluster unless it is running, clearing away the remains of one that crashed. */

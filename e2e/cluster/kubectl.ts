@@ -12,8 +12,13 @@ export class Kubectl {
     this.flags = ['--kubeconfig', kubeconfig, ...(namespace ? ['--namespace', namespace] : [])];
   }
 
+  spawn(tool: 'kubectl' | 'helm', args: string[], options: { input?: string } = {}) {
+    const env = { KUBECACHEDIR: `${this.kubeconfig}.cache` };
+    return execa(toolPath(tool), [...this.flags, ...args], { env, ...options });
+  }
+
   async run(...args: string[]): Promise<string> {
-    return (await execa(toolPath('kubectl'), [...this.flags, ...args])).stdout;
+    return (await this.spawn('kubectl', args)).stdout;
   }
 
   async get<T>(...args: string[]): Promise<T> {
@@ -24,7 +29,7 @@ export class Kubectl {
   async apply(manifests: object[] | string): Promise<void> {
     const input =
       typeof manifests === 'string' ? manifests : JSON.stringify({ apiVersion: 'v1', kind: 'List', items: manifests });
-    await execa(toolPath('kubectl'), [...this.flags, 'apply', '--server-side', '--force-conflicts', '-f-'], { input });
+    await this.spawn('kubectl', ['apply', '--server-side', '--force-conflicts', '--filename=-'], { input });
   }
 
   async patch(resource: string, patch: object, ...flags: string[]): Promise<void> {
@@ -32,7 +37,7 @@ export class Kubectl {
   }
 
   async helm(...args: string[]): Promise<string> {
-    return (await execa(toolPath('helm'), [...this.flags, ...args])).stdout;
+    return (await this.spawn('helm', args)).stdout;
   }
 
   async waitForApiServer(): Promise<void> {

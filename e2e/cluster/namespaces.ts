@@ -58,7 +58,7 @@ async function create(): Promise<void> {
       ...['sh', entryScript, clusterDir, hierarchies, nodeAddress, serviceRange],
       ...[process.execPath, join(import.meta.dirname, 'supervisor.ts')],
     ],
-    { detached: true, stdio: ['ignore', log.fd, log.fd, 'ipc'], env: { PATH: process.env.PATH } },
+    { detached: true, stdio: ['ignore', log.fd, log.fd, 'ipc'], env: { PATH: process.env.PATH, HOME: clusterDir } },
   );
   child.unref();
   child.send('listen', server, () => server.close());

@@ -6,7 +6,6 @@ import type { V1PersistentVolumeClaim } from '@kubernetes/client-node';
 import { execa } from 'execa';
 import { parseQuantity } from '../../crds/quantity.ts';
 import { Kubectl } from './kubectl.ts';
-import { toolPath } from './tools.ts';
 import { attachVolume, storageClassName, type RunOnNode } from './volumes.ts';
 
 const [kubeconfig = '', ...nodeShell] = process.argv.slice(2);
@@ -49,9 +48,9 @@ async function provision({ metadata = {}, spec, status }: V1PersistentVolumeClai
 
 while (existsSync(kubeconfig)) {
   const watch = ['get', 'pvc', '--all-namespaces', '--watch', '--output=jsonpath={@}{"\\n"}'];
-  const claims = execa(toolPath('kubectl'), [...kubectl.flags, ...watch], { buffer: false });
   try {
-    for await (const line of claims) await provision(JSON.parse(line) as V1PersistentVolumeClaim);
+    for await (const line of kubectl.spawn('kubectl', watch))
+      await provision(JSON.parse(line) as V1PersistentVolumeClaim);
   } catch (error) {
     console.error(error);
     await sleep(1000);
