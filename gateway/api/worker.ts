@@ -4,9 +4,18 @@ import { runIdPattern, sandboxPaths } from './folder-layout.ts';
 
 export type WorkerKind = 'routine' | 'chat';
 
+/** A small young generation saves memory. A snapshot loads only under the flags that it was made with. */
+export const workerFlags = ['--disable-sigusr1', '--max-semi-space-size=1'];
+
+/** A routine worker with dsh already booted. */
+export const routineSnapshot = `${sandboxPaths.worker}/routine.snapshot`;
+
 /** Node's arguments. Start it in `/`, with an IPC channel (JSON serialization); it exits when the channel closes. */
 export function workerArguments(kind: WorkerKind): string[] {
-  return ['--disable-sigusr1', '--max-semi-space-size=1', `${sandboxPaths.worker}/${kind}.js`];
+  return [
+    ...workerFlags,
+    ...(kind === 'routine' ? ['--snapshot-blob', routineSnapshot] : [`${sandboxPaths.worker}/chat.js`]),
+  ];
 }
 
 /** A worker's whole environment, apart from the variables that Node adds for the IPC channel. */
@@ -17,6 +26,12 @@ export const workerEnvironment: Readonly<Record<string, string>> = {
   NODE_ENV: 'production',
   UV_THREADPOOL_SIZE: '2',
 };
+
+/** tree.json, beside the bundles: the rows of each worker, and a digest that also covers their configuration. */
+export interface PluginTree extends Record<WorkerKind, string[]> {
+  digest: string;
+  dsh: string;
+}
 
 /** dsh's own tools, under the names that policy rules use for them. */
 export const builtInTools = {
@@ -78,11 +93,14 @@ export type ToWorker =
   | { type: 'cancel'; runId: string }
   | WorkspacesMessage;
 
+const runOutcome = z.enum(['Succeeded', 'Failed', 'Cancelled']);
+export type RunOutcome = z.infer<typeof runOutcome>;
+
 export const fromWorkerSchema = z.discriminatedUnion('type', [
   /** dsh is up; for chat, the interface is listening. */
   z.object({ type: z.literal('ready') }),
   /** Sent once for each run, after its log is on disk. */
-  z.object({ type: z.literal('ended'), runId, outcome: z.enum(['Succeeded', 'Failed', 'Cancelled']) }),
+  z.object({ type: z.literal('ended'), runId, outcome: runOutcome }),
   /** Chat only: whether any conversation is in the middle of a turn. */
   z.object({ type: z.literal('activity'), busy: z.boolean() }),
 ]);

@@ -1,0 +1,25 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+
+export interface PackageInfo {
+  name: string;
+  version: string;
+  license: string;
+  licenseText: string;
+}
+
+export function readPackage(directory: string): PackageInfo {
+  const read = (file: string) => readFileSync(join(directory, file), 'utf8');
+  const { name, version, license } = JSON.parse(read('package.json')) as PackageInfo;
+  const licenseFiles = readdirSync(directory).filter((file) => /^(licen[cs]e|notice|third.party)/i.test(file));
+  return { name, version, license, licenseText: licenseFiles.sort().map(read).join('\n').trim() };
+}
+
+/** Each licence text once, under the packages that share it. */
+export function thirdPartyNotices(packages: PackageInfo[]): string {
+  const sections = [...Map.groupBy(packages, ({ licenseText }) => licenseText)].map(([text, group]) => {
+    const names = new Set(group.map(({ name, version, license }) => `${name} ${version} (${license})`));
+    return `${[...names].sort().join('\n')}\n\n${text}\n`;
+  });
+  return ['The worker bundles contain these packages.\n', ...sections.sort()].join(`\n${'-'.repeat(80)}\n\n`);
+}

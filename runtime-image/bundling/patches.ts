@@ -1,0 +1,62 @@
+// The few lines of dsh that configuration cannot reach. They are replaced in the bundle only, and the build fails if
+// one is no longer there.
+import { join } from 'node:path';
+import { sandboxPaths } from '../../gateway/api/folder-layout.ts';
+import { dshVersion } from '../composition/assertions.ts';
+
+interface Patch {
+  find: string;
+  replace: string;
+  /** A function of ours that the replacement calls, and its file in worker/. */
+  uses?: [name: string, file: string];
+}
+
+/** By package, without its scope. */
+export const patches: Record<string, Patch[]> = {
+  // Would reach into Node's own module loader. A worker imports from its compiled table and nowhere else.
+  'cordis-plugin-loader': [{ find: 'internal = ModuleLoader.fromInternal();', replace: 'internal;' }],
+  'dsh-llm': [
+    { find: 'createRequire(import.meta.url)("../package.json")', replace: JSON.stringify({ version: dshVersion }) },
+  ],
+  'dsh-llm-deepseek': [
+    { find: 'await fetch(', replace: 'await fetchModel(', uses: ['fetchModel', 'gateway-socket.ts'] },
+  ],
+  'dsh-session-persistence-jsonl': [
+    {
+      find: 'return join(root, projectKey(cwd));',
+      replace: 'return logDirectoryFor(cwd);',
+      uses: ['logDirectoryFor', 'folder-paths.ts'],
+    },
+    // Looks into every earlier session for a compressed log, which would make each start slower than the last.
+    { find: '??= this.checkRootEncoding();', replace: '??= Promise.resolve();' },
+  ],
+  // A result's display data is logged beside its content, and would keep the secret that the content lost.
+  'dsh-tools': [{ find: '{ content: decision.content }', replace: '{ content: decision.content, meta: void 0 }' }],
+  // For Windows, but evaluated everywhere.
+  'dsh-subprocess-local': [{ find: 'koffi.pointer("void");', replace: 'void 0;' }],
+  'dsh-tool-fs-search': [{ find: '(await import("@vscode/ripgrep")).rgPath', replace: '"rg"' }],
+  'dsh-host-webserver': [
+    {
+      find: 'listen(this.config.port, this.config.host,',
+      replace: `listen(${JSON.stringify(sandboxPaths.interfaceSocket)},`,
+    },
+  ],
+  'dsh-client-modules': [{ find: 'require.resolve(`${spec}/', replace: 'require.resolve(`./${spec}/' }],
+};
+
+/** Imported by dsh for what no worker does: Windows, terminals and watching files. */
+export const unusedPackages = ['koffi', 'node-pty', 'chokidar'];
+
+export function applyPatches(packageName: string, source: string): string {
+  let patched = source;
+  for (const { find, replace, uses } of patches[packageName] ?? []) {
+    const parts = patched.split(find);
+    if (parts.length !== 2) {
+      throw new Error(`${packageName} has ${parts.length - 1} places for the patch of "${find}"; revise patches.ts`);
+    }
+    patched = parts.join(replace);
+    if (uses)
+      patched += `\nimport { ${uses[0]} } from ${JSON.stringify(join(import.meta.dirname, '../worker', uses[1]))};`;
+  }
+  return patched;
+}

@@ -1,0 +1,43 @@
+// dsh's chat-completions adapter, with the harness's model and no key or user id: the socket says who is calling.
+import type { Context } from '@deepseek-ai/cordis';
+import type { AnonymousUserId } from '@deepseek-ai/dsh-anonymous-user-id';
+import { DeepSeekAdapter, resolveAdapterOptions } from '@deepseek-ai/dsh-llm-deepseek';
+import { modelSelection } from '../composition/model-route.ts';
+
+export const inject = ['llm', 'assignment'];
+
+export function apply(ctx: Context, { baseURL }: { baseURL: string }): void {
+  function settings() {
+    const { model } = ctx.assignment;
+    if (!model) throw new Error('the gateway has not said which model to use');
+    return model;
+  }
+  const route = resolveAdapterOptions({ baseURL, models: [], retryPolicy: { mode: 'normal', maxRetries: 2 } });
+
+  class HarnessModel extends DeepSeekAdapter {
+    override providerRetryPolicy() {
+      return route.retryPolicy;
+    }
+
+    // Reasoning efforts are DeepSeek's own request fields, which other servers need not accept.
+    override async resolveModel(provider: string, model: string) {
+      const { reasoning, ...resolved } = await super.resolveModel(provider, model);
+      return { ...resolved, name: settings().name };
+    }
+
+    override stream(options: Parameters<DeepSeekAdapter['stream']>[0]) {
+      return super.stream({ ...options, model: settings().name });
+    }
+  }
+
+  const adapter = new HarnessModel({
+    options: () => ({
+      ...route,
+      maxTokens: settings().maxOutputTokens,
+      defaultContextWindow: settings().contextWindow,
+    }),
+    resolveApiKey: () => Promise.resolve(''),
+    resolveUserId: () => '' as AnonymousUserId,
+  });
+  ctx.llm.registerAdapter([modelSelection.provider], adapter);
+}

@@ -1,0 +1,73 @@
+// Shows the model the tools that the gateway lists, and no built-in that policy always denies. The gateway speaks MCP.
+import { isDeepStrictEqual } from 'node:util';
+import type { Context } from '@deepseek-ai/cordis';
+import type { ToolDefinition } from '@deepseek-ai/dsh-tools';
+import type { PeerTool, ToolList, ToolResult } from '../../gateway/api/worker.ts';
+import { askGateway } from '../worker/gateway-socket.ts';
+import { nameForModel } from './tool-names.ts';
+
+export const inject = ['tools', 'systemPrompt', 'assignment'];
+
+/** The model takes text only, so other content is named and left out. */
+function textOf({ content = [], structuredContent }: ToolResult): string {
+  if (content.length === 0 && structuredContent !== undefined) return JSON.stringify(structuredContent);
+  const parts = content.map((block) => {
+    const { text, uri } = (block.type === 'resource' ? (block.resource ?? {}) : block) as Record<string, unknown>;
+    if (typeof text === 'string') return text;
+    return typeof uri === 'string' ? `[${block.type}: ${uri}]` : `[${block.type} left out]`;
+  });
+  return parts.join('\n');
+}
+
+function define(tool: PeerTool): ToolDefinition {
+  return {
+    name: nameForModel(tool.name),
+    description: tool.description ?? '',
+    parameters: tool.inputSchema,
+    output: { schema: { type: 'string' }, render: (_args, text) => [{ type: 'text', text: text as string }] },
+    async execute(args, { signal }) {
+      const call = { tool: tool.name, args: args as Record<string, unknown> };
+      const result = await askGateway('POST /tools/call', call, signal);
+      if (result.isError) throw new Error(textOf(result));
+      return textOf(result);
+    },
+  };
+}
+
+export function apply(ctx: Context): void {
+  let list: ToolList = { tools: [], hidden: [] };
+  let registrations: (() => void)[] = [];
+  let stale = true;
+  let refreshed = Promise.resolve();
+
+  async function refresh(): Promise<void> {
+    // Chat carries on with the tools that it knew. Showing a tool grants nothing: each call is still decided.
+    const latest = ctx.assignment.run?.tools ?? (await askGateway('GET /tools', undefined).catch(() => list));
+    if (isDeepStrictEqual(latest, list)) return;
+    list = latest;
+    for (const unregister of registrations) unregister();
+    const definitions = new Map(list.tools.map((tool) => [tool.name, define(tool)]));
+    registrations = [...definitions.values()].map((definition) => ctx.tools.register(definition));
+  }
+
+  ctx.on('session/event', (_session, event) => {
+    if (event.type === 'turn/start') stale = true;
+  });
+
+  ctx.on('system-prompt/assemble', async (_assembly, context, next) => {
+    const listed = list;
+    if (stale) refreshed = refresh();
+    stale = false;
+    await refreshed;
+    // dsh gathered the tools before it called us.
+    if (list !== listed) return ctx.systemPrompt.assemble(context);
+
+    const assembly = await next();
+    const hidden = new Set(list.hidden);
+    return {
+      ...assembly,
+      tools: assembly.tools.filter(({ name }) => !hidden.has(name)),
+      sections: assembly.sections.filter(({ name }) => !hidden.has(name.replace(/^tool:/, ''))),
+    };
+  });
+}
