@@ -1,7 +1,8 @@
-import { cp, mkdir, readFile, writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { cp, glob, mkdir, readFile, writeFile } from 'node:fs/promises';
+import { basename, join } from 'node:path';
 import type { Row } from '../composition/allow-list.ts';
 import { sourceRoot } from './bundle.ts';
+import { applyPatches } from './patches.ts';
 
 interface Manifest {
   dsh?: { client?: unknown };
@@ -12,6 +13,9 @@ interface Manifest {
 export async function copyInterface(rows: Row[], outDir: string): Promise<string[]> {
   const frontend = join(sourceRoot, 'node_modules/@deepseek-ai/dsh-web-frontend');
   await cp(join(frontend, 'dist'), outDir, { recursive: true });
+  for await (const script of glob(join(outDir, 'assets/index-*.js'))) {
+    await writeFile(script, applyPatches('dsh-web-frontend', await readFile(script, 'utf8')));
+  }
 
   const copied = [frontend];
   for (const { name } of rows.filter((row) => row.name.startsWith('@'))) {
@@ -22,7 +26,8 @@ export async function copyInterface(rows: Row[], outDir: string): Promise<string
 
     const target = join(outDir, 'plugins', name);
     await mkdir(target, { recursive: true });
-    await cp(join(source, typeof client === 'string' ? client : client.default), join(target, 'client.js'));
+    const script = await readFile(join(source, typeof client === 'string' ? client : client.default), 'utf8');
+    await writeFile(join(target, 'client.js'), applyPatches(`${basename(name)}/client`, script));
     await writeFile(join(target, 'package.json'), JSON.stringify({ dsh, exports: { './client': './client.js' } }));
     copied.push(source);
   }

@@ -11,7 +11,7 @@ interface Patch {
   uses?: [name: string, file: string];
 }
 
-/** By package, without its scope. */
+/** By package, without its scope; `/client` is a package's browser half. */
 export const patches: Record<string, Patch[]> = {
   // Would reach into Node's own module loader. A worker imports from its compiled table and nowhere else.
   'cordis-plugin-loader': [{ find: 'internal = ModuleLoader.fromInternal();', replace: 'internal;' }],
@@ -35,13 +35,29 @@ export const patches: Record<string, Patch[]> = {
   // For Windows, but evaluated everywhere.
   'dsh-subprocess-local': [{ find: 'koffi.pointer("void");', replace: 'void 0;' }],
   'dsh-tool-fs-search': [{ find: '(await import("@vscode/ripgrep")).rgPath', replace: '"rg"' }],
+  // The model takes text only.
+  'dsh-tool-fs': [{ find: 'applyReadImageTool(imageCtx);', replace: '' }],
   'dsh-host-webserver': [
     {
       find: 'listen(this.config.port, this.config.host,',
       replace: `listen(${JSON.stringify(sandboxPaths.interfaceSocket)},`,
     },
   ],
+  // The page compiles an evaluator for `!!js` configuration, which it never has. Without it, eval can stay forbidden.
+  'dsh-web-frontend': [
+    { find: 'new Function("ctx","expr",', replace: '(() => () => { throw new Error("!!js is turned off") })(' },
+  ],
   'dsh-client-modules': [{ find: 'require.resolve(`${spec}/', replace: 'require.resolve(`./${spec}/' }],
+  // Words meant for dsh's own developers, and a button for the commands that chat does not have.
+  'dsh-client-ui-sidebar/client': [
+    { find: '"DSH Local Build"', replace: '"Holdfast"' },
+    { find: '"fcbad14"', replace: '"dsh"' },
+  ],
+  'dsh-client-ui-conversation/client': [
+    { find: '"Into the Unknown"', replace: '"What should your agents do?"' },
+    { find: '"Describe what you want to build"', replace: '"Describe a job for an agent, or ask about one"' },
+    { find: 'className: InputBar_module_css_default.add,', replace: 'hidden: true,' },
+  ],
 };
 
 /** Imported by dsh for what no worker does: Windows, terminals and watching files. */

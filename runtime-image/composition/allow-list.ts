@@ -1,5 +1,6 @@
 // Every plugin that a worker can load. The build compiles these in, and a worker has no way to import another.
 import { inSandbox, sandboxPaths, sessionsDirectory } from '../../gateway/api/folder-layout.ts';
+import { interfaceHost } from '../../gateway/api/interface.ts';
 import type { WorkerKind } from '../../gateway/api/worker.ts';
 import { modelSelection, modelUrl } from './model-route.ts';
 
@@ -74,7 +75,7 @@ const webInterface: Row[] = [
   ours('recent-sessions', sessionLogs),
   dsh('session-checkpoint-policy'),
   dsh('session-title', { fallbackMaxWords: 8, fallbackMaxBytes: 60, maxTitleBytes: 200 }),
-  dsh('session-query-sqlite', { path: ':memory:', openAt: 'never' }),
+  dsh('session-query-sqlite', { path: ':memory:', openAt: 'first-search' }),
   dsh('session-projection'),
   dsh('session-stats'),
   dsh('storage'),
@@ -89,7 +90,7 @@ const webInterface: Row[] = [
   dsh('webserver', { host: '127.0.0.1', port: 0 }, 'host-webserver'),
   dsh('frontend', { distIndex: `${sandboxPaths.worker}/interface/index.html` }, 'host-frontend-static'),
   dsh('modules', undefined, 'client-modules'),
-  dsh('connection', undefined, 'client-connection'),
+  dsh('connection', { trustedHosts: [interfaceHost] }, 'client-connection'),
   ...browserPlugins.split(/\s+/).map((id) => dsh(id, undefined, `client-${id}`)),
   ours('text-only'),
   ours('page'),

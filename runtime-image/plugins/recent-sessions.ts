@@ -29,6 +29,16 @@ export default class RecentSessions extends JsonlSessionPersistence {
     return (await this.recent()).map(({ header }) => header);
   }
 
+  /** What search indexes. */
+  override async listSnapshots() {
+    const snapshots = [];
+    for (const header of await this.list()) {
+      const revision = await this.readStoredRevision(header.id);
+      if (revision) snapshots.push({ header, revision });
+    }
+    return snapshots;
+  }
+
   /** Newest first within each directory. */
   async recent(): Promise<Listed[]> {
     const sessions: Listed[] = [];
