@@ -2,6 +2,8 @@
 export interface Driver {
   /** The program that builds images for this cluster. */
   builder: 'docker' | 'buildah';
+  /** Whether pods are cut off from the machine's network. */
+  isolated: boolean;
   isRunning(): Promise<boolean>;
   /** Resolves once the kubeconfig is written. */
   create(): Promise<void>;

@@ -21,6 +21,7 @@ async function isRunning(): Promise<boolean> {
 
 export const kindCluster: Driver = {
   builder: 'docker',
+  isolated: false,
   isRunning,
   nodeShell: () => Promise.resolve(nodeShell),
   async create() {

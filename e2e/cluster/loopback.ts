@@ -1,5 +1,6 @@
 import { once } from 'node:events';
-import { createServer, type AddressInfo, type Server } from 'node:net';
+import { connect, createServer, type AddressInfo, type Server } from 'node:net';
+import { pipeline } from 'node:stream';
 
 export async function listenOnLoopback(): Promise<{ server: Server; port: number }> {
   const server = createServer().listen(0, '127.0.0.1');
@@ -11,4 +12,11 @@ export async function freePort(): Promise<number> {
   const { server, port } = await listenOnLoopback();
   await once(server.close(), 'close');
   return port;
+}
+
+/** With a socket that was opened in another network namespace, this joins the two for one address. */
+export function passConnections(server: Server, target: { host: string; port: number }): void {
+  server.on('connection', (caller) => {
+    pipeline(caller.setNoDelay(), connect({ ...target, noDelay: true }), caller, () => caller.destroy());
+  });
 }

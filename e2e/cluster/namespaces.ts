@@ -28,7 +28,7 @@ export async function canMakeNamespaces(): Promise<boolean> {
 }
 
 /** The namespaces' first process, as the machine numbers it. */
-async function initPid(): Promise<string | undefined> {
+export async function initPid(): Promise<string | undefined> {
   if (!existsSync(pidFile)) return undefined;
   const pid = await readFile(pidFile, 'utf8');
   const commandLine = await readFile(`/proc/${pid}/cmdline`, 'utf8').catch(() => '');
@@ -70,6 +70,7 @@ async function create(): Promise<void> {
 
 export const namespaceCluster: Driver = {
   builder: 'buildah',
+  isolated: true,
   isRunning: async () => (await initPid()) !== undefined,
   create,
   async destroy() {

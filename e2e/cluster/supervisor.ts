@@ -1,12 +1,12 @@
 // The main process inside the cluster's namespaces. When it ends, so do they, with every pod and mount.
 import { once } from 'node:events';
-import { connect, type AddressInfo, type Server } from 'node:net';
+import type { AddressInfo, Server } from 'node:net';
 import { join } from 'node:path';
-import { pipeline } from 'node:stream';
 import { apiServer, controllerManager, etcd, scheduler } from './control-plane-programs.ts';
 import { createCredentials, writeKubeconfig } from './credentials.ts';
 import { Daemon, type Program } from './daemon.ts';
 import { Kubectl } from './kubectl.ts';
+import { passConnections } from './loopback.ts';
 import { containerd, coreDns, kubelet, kubeProxy, nodeAddress } from './node-programs.ts';
 import { clusterDir as dir, kubeconfigFile } from './paths.ts';
 
@@ -15,10 +15,7 @@ const ports = { etcd: 2379, etcdPeer: 2380, api: 6443 };
 // This socket was opened on the machine's loopback, and stays there. It is the only way in.
 const [, door] = (await once(process, 'message')) as [unknown, Server];
 process.disconnect?.();
-door.on('connection', (outside) => {
-  const inside = connect({ host: '127.0.0.1', port: ports.api, noDelay: true });
-  pipeline(outside.setNoDelay(), inside, outside, () => outside.destroy());
-});
+passConnections(door, { host: '127.0.0.1', port: ports.api });
 const doorUrl = `https://127.0.0.1:${(door.address() as AddressInfo).port}`;
 
 const credentials = await createCredentials(join(dir, 'credentials'), [nodeAddress, '10.96.0.1']);

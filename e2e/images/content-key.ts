@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { existsSync } from 'node:fs';
 import { glob, readFile, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 
@@ -17,7 +18,9 @@ export async function contentKey(dockerfile: string, context: string): Promise<s
   const text = await readFile(dockerfile, 'utf8');
   const hash = createHash('sha256').update(`${process.version}\0${text}`);
   const patterns = copiedPaths(text).flatMap((path) => [path, join(path, '**/{*,.*}'), join(path, '**/.*/**')]);
-  for (const path of [...new Set(await Array.fromAsync(glob(patterns, { cwd: context })))].sort()) {
+  const ignoreFile = join(context, '.dockerignore');
+  const exclude = existsSync(ignoreFile) ? (await readFile(ignoreFile, 'utf8')).trim().split('\n') : [];
+  for (const path of [...new Set(await Array.fromAsync(glob(patterns, { cwd: context, exclude })))].sort()) {
     const file = join(context, path);
     if ((await stat(file)).isFile()) hash.update(`\0${path}\0`).update(await readFile(file));
   }

@@ -27,7 +27,7 @@ const recipes = {
     dockerfile: 'runtime-image/Dockerfile',
     bundlers: [['scripts/build.ts', 'gateway'], ['runtime-image/build.ts']],
   },
-  'holdfast-demo': { dockerfile: 'e2e/images/demo.Dockerfile', bundlers: [['e2e/images/bundle-demo.ts']] },
+  'holdfast-demo': { dockerfile: 'e2e/images/demo.Dockerfile', bundlers: [['scripts/build.ts', 'demo']] },
 };
 
 export type ImageName = keyof typeof recipes;
