@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
-import { mkdir, readdir, readFile, rmdir, writeFile } from 'node:fs/promises';
+import { glob, mkdir, readdir, readFile, rmdir, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { checkout } from './paths.ts';
 import { waitFor } from './wait.ts';
@@ -70,6 +70,13 @@ async function killMembers(dir: string): Promise<void> {
   }
 }
 
+async function anyProcessListed(): Promise<boolean> {
+  for await (const file of glob('/proc/[0-9]*/cgroup')) {
+    if ((await readFile(file, 'utf8').catch(() => '')).includes(name)) return true;
+  }
+  return false;
+}
+
 /** Ends every process of this checkout's cluster and removes its cgroups. */
 export async function destroyCgroups(): Promise<void> {
   await waitFor("the cluster's processes to end", async () => {
@@ -78,4 +85,6 @@ export async function destroyCgroups(): Promise<void> {
     for (const dir of dirs) await rmdir(dir);
     return true;
   });
+  // The dead stay in the process table until the machine's init reaps them, which in a container may be never.
+  await waitFor('init', async () => !(await anyProcessListed()), { timeoutMs: 5000 }).catch(() => undefined);
 }
