@@ -1,5 +1,6 @@
 import { Command } from 'commander';
 import manifest from '../package.json' with { type: 'json' };
+import { register as registerFront } from './front/commands.ts';
 
 /** The command tree. Registering loads nothing heavy: each action imports its own work. */
 export function buildProgram(): Command {
@@ -10,6 +11,7 @@ export function buildProgram(): Command {
     .exitOverride();
   const agent = new Command('agent').description('check, store, run and inspect agents').copyInheritedSettings(program);
   // areas
+  registerFront(program);
   program.addCommand(agent);
   return program;
 }

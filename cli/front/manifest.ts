@@ -1,0 +1,66 @@
+import { upstreamKeyVariable } from '../../egress/front/configuration.ts';
+import { signIdentity } from '../../egress/identity/identity-signature.ts';
+import { measure } from '../../egress/identity/initdata.ts';
+import { measuredPod } from '../../egress/identity/measured-pod.ts';
+import { RATLS_PORT } from '../../egress/identity/pod-shape.ts';
+import type { SigningKey } from '../../egress/keys/signing-key.ts';
+import type { FrontFile } from './front-file.ts';
+
+export interface ManifestOptions {
+  namespace?: string;
+  publisher?: { key: SigningKey; serial: number };
+}
+
+export interface FrontManifest {
+  identity: string;
+  signature?: string;
+  /** What a Harness lists as the peer's `url`. */
+  url: string;
+  objects: object[];
+}
+
+export async function frontManifest(file: FrontFile, options: ManifestOptions = {}): Promise<FrontManifest> {
+  const { namespace, publisher } = options;
+  const { role, pod, ...front } = file;
+  const { replicas, apiKeySecret, amdUrl, intelUrl, resources, labels, ...scheduling } = pod;
+
+  const identity = measure({ role, front }).digest;
+  const claims = { role, name: front.name, platform: front.platform, identity };
+  const signature = publisher && (await signIdentity({ ...claims, serial: publisher.serial }, publisher.key));
+  const variables = {
+    ...(apiKeySecret && {
+      [upstreamKeyVariable]: { valueFrom: { secretKeyRef: { name: apiKeySecret, key: 'apiKey' } } },
+    }),
+    ...(amdUrl && { HOLDFAST_AMD_URL: { value: amdUrl } }),
+    ...(intelUrl && { HOLDFAST_INTEL_URL: { value: intelUrl } }),
+  };
+  const { annotations, spec } = measuredPod({ role, front }, { signature, variables });
+  // The resources, a GPU say, are for the server if it runs here.
+  const containers = spec.containers.map((each) => (each === spec.containers.at(-1) ? { ...each, resources } : each));
+
+  const name = front.name.replaceAll('_', '-');
+  const selector = { 'app.kubernetes.io/name': 'holdfast-front', 'app.kubernetes.io/instance': name };
+  const metadata = { name, namespace, labels: selector, annotations: { 'holdfast.dev/identity': identity } };
+  const deployment = {
+    apiVersion: 'apps/v1',
+    kind: 'Deployment',
+    metadata,
+    spec: {
+      replicas,
+      selector: { matchLabels: selector },
+      template: {
+        metadata: { labels: { ...labels, ...selector }, annotations },
+        spec: { ...scheduling, ...spec, containers },
+      },
+    },
+  };
+  const service = {
+    apiVersion: 'v1',
+    kind: 'Service',
+    metadata,
+    spec: { selector, ports: [{ name: 'ratls', port: RATLS_PORT, targetPort: 'ratls' }] },
+  };
+  const host = namespace ? `${name}.${namespace}` : name;
+  const url = `https://${host}:${RATLS_PORT}/${role === 'model' ? 'v1' : 'mcp'}`;
+  return { identity, signature, url, objects: [deployment, service] };
+}
