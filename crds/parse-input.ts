@@ -1,0 +1,87 @@
+import { closest, distance } from 'fastest-levenshtein';
+import type * as z from 'zod';
+import { InputError, type Place, quoted } from './input-error.ts';
+
+export type Path = readonly PropertyKey[];
+
+const TYPE_NAMES: Record<string, string> = {
+  string: 'text. Put it in quotes',
+  boolean: 'true or false',
+  int: 'a whole number',
+  number: 'a number, without quotes or separators',
+  array: 'a list, such as [a, b]',
+  object: 'a mapping of keys to values',
+  record: 'a mapping of keys to values',
+};
+
+/** Keys that are right in one kind of file and wrong in the other. */
+const SYNONYMS = new Map([
+  ['on', 'feed'],
+  ['true', 'feed'],
+  ['feed', 'on'],
+  ['cron', 'at'],
+  ['schedule', 'trigger'],
+  ['action', 'verdict'],
+]);
+
+function suggestKey(key: string, known: string[]): string {
+  const synonym = SYNONYMS.get(key);
+  if (synonym && known.includes(synonym)) return `Did you mean "${synonym}"?`;
+  const typed = key.slice(0, 64).toLowerCase();
+  const nearest = closest(typed, known);
+  return nearest && distance(typed, nearest.toLowerCase()) <= Math.max(2, nearest.length / 3)
+    ? `Did you mean "${nearest}"?`
+    : `The keys here are ${known.join(', ')}.`;
+}
+
+function explain(issue: z.core.$ZodRawIssue): string | undefined {
+  if (issue.input === undefined) return 'is missing. Add it.';
+  switch (issue.code) {
+    case 'unrecognized_keys':
+      return `is not a known key. ${suggestKey(issue.keys[0] ?? '', Object.keys((issue.inst as z.ZodObject).shape))}`;
+    case 'invalid_type':
+      return issue.input === null
+        ? 'has no value. Give it one, or remove it.'
+        : `must be ${TYPE_NAMES[issue.expected] ?? issue.expected}.`;
+    case 'invalid_value':
+      return `must be ${issue.values.map(String).join(' or ')}, not ${quoted(JSON.stringify(issue.input).replaceAll('"', ''))}.`;
+    case 'invalid_key':
+      return issue.issues[0]?.message;
+    case 'too_big':
+      return `must be at most ${issue.maximum}${unitOf(issue.origin)}.`;
+    case 'too_small':
+      return issue.minimum === 1 && unitOf(issue.origin)
+        ? 'is empty. Fill it in, or remove it.'
+        : `must be at least ${issue.minimum}${unitOf(issue.origin)}.`;
+    default:
+      return undefined;
+  }
+}
+
+function unitOf(origin: string): string {
+  if (origin === 'string') return ' characters';
+  return origin === 'array' ? ' items' : '';
+}
+
+export function fieldName(path: Path): string {
+  return path
+    .map((key) => (typeof key === 'number' ? `[${key}]` : `.${String(key).slice(0, 80)}`))
+    .join('')
+    .replace(/^\./, '');
+}
+
+/** Parses what a user wrote, or throws an `InputError` that names the field and the fix. */
+export function parseInput<Schema extends z.ZodType>(
+  schema: Schema,
+  value: unknown,
+  locate: (path: Path) => Place = () => ({}),
+): z.output<Schema> {
+  const result = schema.safeParse(value, { error: explain });
+  if (result.success) return result.data;
+
+  // A mistyped key also leaves the right one missing; the typo is the cause.
+  const { issues } = result.error;
+  const issue = issues.find(({ code }) => code === 'unrecognized_keys') ?? (issues[0] as z.core.$ZodIssue);
+  const path = issue.code === 'unrecognized_keys' ? [...issue.path, ...issue.keys.slice(0, 1)] : issue.path;
+  throw new InputError(issue.message, { field: fieldName(path), ...locate(path) });
+}

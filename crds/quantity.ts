@@ -1,0 +1,30 @@
+import { cel, passes, patterned } from './fields.ts';
+import { InputError, quoted } from './input-error.ts';
+
+const UNITS = { Ki: 2 ** 10, Mi: 2 ** 20, Gi: 2 ** 30, Ti: 2 ** 40, k: 1e3, M: 1e6, G: 1e9, T: 1e12 };
+const QUANTITY = new RegExp(`^([0-9]{1,15}(?:[.][0-9]{1,3})?)(${Object.keys(UNITS).join('|')})?$`);
+const FIX = 'Write a number and a unit (Mi, Gi or Ti), such as 512Mi or 50Gi.';
+
+/** A Kubernetes size, in bytes. */
+export function parseQuantity(text: string): number {
+  const match = QUANTITY.exec(text);
+  if (!match) throw new InputError(`${quoted(text)} is not a size`, { fix: FIX });
+  return Math.ceil(Number(match[1]) * (match[2] ? UNITS[match[2] as keyof typeof UNITS] : 1));
+}
+
+export function quantitySchema(least: string, most: string) {
+  const range = `must be between ${least} and ${most}.`;
+  return patterned(QUANTITY, 24, `is not a size. ${FIX}`)
+    .superRefine(
+      passes((text) => {
+        const bytes = parseQuantity(text);
+        if (bytes < parseQuantity(least) || bytes > parseQuantity(most)) throw new InputError(range);
+      }),
+    )
+    .meta(
+      cel({
+        rule: `!isQuantity(self) || !(quantity(self).isLessThan(quantity('${least}')) || quantity(self).isGreaterThan(quantity('${most}')))`,
+        message: range,
+      }),
+    );
+}

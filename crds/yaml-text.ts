@@ -1,0 +1,212 @@
+import {
+  type CST,
+  Composer,
+  Document,
+  Lexer,
+  LineCounter,
+  Parser,
+  Scalar,
+  type YAMLError,
+  isMap,
+  isNode,
+  isScalar,
+  isSeq,
+  visit,
+} from 'yaml';
+import type * as z from 'zod';
+import { InputError, quoted } from './input-error.ts';
+import { type Path, parseInput } from './parse-input.ts';
+
+export const MAX_YAML_BYTES = 32 * 1024 * 1024;
+/** The next three hold for each document. */
+const MAX_TOKENS = 200_000;
+const MAX_DEPTH = 64;
+const MAX_ALIASES = 100;
+
+/** Booleans to kubectl, which reads YAML 1.1, and text to YAML 1.2. */
+const OLD_BOOLEAN = /^(?:(y|yes|on)|n|no|off)$/i;
+/** Numbers that the two versions read differently. */
+const OLD_NUMBER = /^[-+]?(0\d+|0b[01]+|\d[\d.]*_[\d_.]*)$/;
+const BOOLEAN_KEYS = new Set<unknown>(['paused', 'runOnRequest', 'run_on_request']);
+
+type Refuse = (node: unknown, problem: string, fix: string) => InputError;
+
+/** One YAML document, and the way back from a field to its line. */
+export interface YamlDocument {
+  /** As YAML 1.2 reads it. An empty document is an empty mapping. */
+  value: unknown;
+  lineOf(path: Path): number;
+  /** Checks the document against a schema, or throws an `InputError` with file, line, field and fix. */
+  parse<Schema extends z.ZodType>(schema: Schema): z.output<Schema>;
+}
+
+/** Feeds the parser by hand, so that a hostile document is refused before it has been built. */
+function* boundedTokens(text: string, file: string, lines: LineCounter): Generator<CST.Token> {
+  const parser = new Parser(lines.addNewLine);
+  lines.addNewLine(0);
+  let tokens = 0;
+  for (const lexeme of new Lexer().lex(text)) {
+    for (const token of parser.next(lexeme)) {
+      if (token.type === 'document') tokens = 0;
+      yield token;
+    }
+    if (++tokens > MAX_TOKENS || parser.stack.length > MAX_DEPTH) {
+      const problem = tokens > MAX_TOKENS ? `has more than ${MAX_TOKENS} tokens` : `nests deeper than ${MAX_DEPTH}`;
+      throw new InputError(`the document ${problem}`, { file, line: lines.lineStarts.length, fix: 'Simplify it.' });
+    }
+  }
+  yield* parser.end();
+}
+
+function syntaxError({ code, message, pos }: YAMLError, text: string, file: string, lines: LineCounter): InputError {
+  const { line } = lines.linePos(pos[0]);
+  const source = text.slice(lines.lineStarts[line - 1], lines.lineStarts[line]).slice(0, 400);
+  const special = /(?::|-) +([*@`%!&].*?)(?= #| *}?$)/m.exec(source)?.[1];
+  if (special) return needsQuotes(special).at({ file, line });
+  const fixes: Partial<Record<typeof code, string>> = {
+    TAB_AS_INDENT: 'Indent with spaces.',
+    BLOCK_AS_IMPLICIT_KEY: 'Put text that holds ": " in quotes, and line up keys that belong together.',
+  };
+  return new InputError(message, { file, line, fix: fixes[code] ?? 'Check the quotes and the indentation here.' });
+}
+
+function needsQuotes(value: string): InputError {
+  return new InputError(`YAML gives a leading ${value[0]} a meaning of its own`, {
+    fix: `Put the value in quotes: ${quoted(value)}.`,
+  });
+}
+
+function checkStructure(document: Document, refuse: Refuse): void {
+  const anchors = new Set<string | undefined>();
+  let aliases = 0;
+  visit(document, {
+    Value: (_key, node) => void anchors.add(node.anchor),
+    Alias(_key, alias, ancestors) {
+      if (!anchors.has(alias.source)) {
+        const { problem, fix = '' } = needsQuotes(`*${alias.source}`);
+        throw refuse(alias, problem, fix);
+      }
+      if (++aliases > MAX_ALIASES) throw refuse(alias, `has more than ${MAX_ALIASES} aliases`, 'Write some out.');
+      if (ancestors.some((node) => isNode(node) && 'anchor' in node && node.anchor === alias.source)) {
+        throw refuse(alias, 'this alias refers to itself', 'Write the value out.');
+      }
+    },
+    // The library's own check for repeated keys is quadratic.
+    Map(_key, map) {
+      anchors.add(map.anchor);
+      const seen = new Set<string>();
+      for (const { key } of map.items) {
+        if (!isScalar(key)) throw refuse(key ?? map, 'a key must be plain text', 'Put the value in quotes.');
+        const name = String(key.value);
+        if (name === '__proto__') throw refuse(key, 'the key __proto__ is reserved', 'Rename it.');
+        if (seen.has(name)) throw refuse(key, `the key ${quoted(name)} appears twice`, 'Keep one.');
+        seen.add(name);
+      }
+    },
+  });
+}
+
+/** A file must mean to us what it means to kubectl, or a signature made here would not fit the stored object. */
+function settleVersionDifferences(document: Document, refuse: Refuse): void {
+  visit(document, {
+    Pair(_key, { key, value }) {
+      if (!isScalar(key) || !isScalar(value) || value.type !== Scalar.PLAIN) return;
+      const source = value.source ?? '';
+      const boolean = OLD_BOOLEAN.exec(source);
+      if (boolean && BOOLEAN_KEYS.has(key.value)) value.value = boolean[1] !== undefined;
+      // `equals` alone takes any type, so nothing later would notice the wrong one.
+      const differs = key.value === 'equals' || typeof value.value === 'number';
+      if (differs && (boolean ?? OLD_NUMBER.test(source))) {
+        const plain = boolean ? 'true or false' : 'a plain number';
+        throw refuse(value, `YAML readers disagree about ${source}`, `Write ${plain}, or put it in quotes.`);
+      }
+    },
+  });
+}
+
+/** The deepest node on the path that exists: a key, or an item of a list. */
+function nodeAt(document: Document, path: Path): unknown {
+  let found: unknown = document.contents;
+  let inside = found;
+  for (const step of path) {
+    const pair = isMap(inside) && inside.items.find(({ key }) => isScalar(key) && String(key.value) === step);
+    if (pair) [found, inside] = [pair.key, pair.value];
+    else if (isSeq(inside) && typeof step === 'number') found = inside = inside.items[step];
+    else break;
+  }
+  return found;
+}
+
+function wrap(document: Document, file: string, lines: LineCounter): YamlDocument {
+  const lineOfNode = (node: unknown) => lines.linePos((isNode(node) && node.range?.[0]) || 0).line;
+  const lineOf = (path: Path) => lineOfNode(nodeAt(document, path));
+  const refuse: Refuse = (node, problem, fix) => new InputError(problem, { file, line: lineOfNode(node), fix });
+  const toValue = (): unknown => {
+    try {
+      return document.toJS({ maxAliasCount: MAX_ALIASES }) ?? {};
+    } catch (error) {
+      throw refuse(document.contents, (error as Error).message, 'Write the values out in place of aliases.');
+    }
+  };
+  checkStructure(document, refuse);
+  return {
+    value: toValue(),
+    lineOf,
+    parse(schema) {
+      settleVersionDifferences(document, refuse);
+      return parseInput(schema, toValue(), (path) => ({ file, line: lineOf(path) }));
+    },
+  };
+}
+
+/** The documents of a file that are not empty, one at a time. */
+export function* readYamlDocuments(saved: string, file: string, maxBytes = MAX_YAML_BYTES): Generator<YamlDocument> {
+  if (Buffer.byteLength(saved) > maxBytes) {
+    throw new InputError(`is larger than ${maxBytes / 1024} KiB`, { file, fix: 'Split or shorten it.' });
+  }
+  const text = saved.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n');
+  const lines = new LineCounter();
+  const composer = new Composer({ uniqueKeys: false, merge: true, resolveKnownTags: false });
+  for (const document of composer.compose(boundedTokens(text, file, lines), true, text.length)) {
+    // A warning is an unknown tag, as in `prompt: !urgent mail`, which would lose a word.
+    const [problem] = [...document.errors, ...document.warnings];
+    if (problem) throw syntaxError(problem, text, file, lines);
+    const { contents } = document;
+    if (contents && !(isScalar(contents) && contents.value === null)) yield wrap(document, file, lines);
+  }
+}
+
+/** A file that holds one document, or none. */
+export function readYaml(text: string, file: string, maxBytes = MAX_YAML_BYTES): YamlDocument {
+  const [first, second] = readYamlDocuments(text, file, maxBytes);
+  if (second) {
+    throw new InputError('a second document starts here', { file, line: second.lineOf([]), fix: 'Remove the "---".' });
+  }
+  const lines = new LineCounter();
+  lines.addNewLine(0);
+  return first ?? wrap(new Document({}), file, lines);
+}
+
+/** Line breaks in YAML 1.1, or not allowed in a file. The library writes them as they are. */
+const UNWRITABLE = /[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g;
+
+function needsEscapes(text: string): boolean {
+  if (text.search(UNWRITABLE) >= 0 || /[^\P{Cc}\n\t]/u.test(text)) return true;
+  // Space at the end of a line would not survive an editor.
+  if (text.includes('\n')) return /^\s|[^\S\n](\n|$)|\n\n$/.test(text);
+  // Each reader has numbers and symbols of its own, but none starts like a word, a path or a duration.
+  return !/^(\p{L}|\/|\d+[smhdw])/u.test(text);
+}
+
+/** Writes YAML that reads alike in 1.1 (kubectl) and 1.2, and gives back every string exactly. */
+export function writeYaml(value: unknown): string {
+  const document = new Document(value, { compat: 'yaml-1.1', aliasDuplicateObjects: false });
+  visit(document, {
+    Scalar(_key, scalar) {
+      if (typeof scalar.value === 'string' && needsEscapes(scalar.value)) scalar.type = Scalar.QUOTE_DOUBLE;
+    },
+  });
+  return document
+    .toString({ lineWidth: 0, blockQuote: 'literal', doubleQuotedAsJSON: true })
+    .replace(UNWRITABLE, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`);
+}
