@@ -1,0 +1,101 @@
+import { upstreamKeyVariable, type FrontConfiguration } from '../front/configuration.ts';
+import type { Configuration } from './configuration.ts';
+
+export const RATLS_PORT = 8443;
+export const HEALTH_PORT = 8080;
+export const VOLUME_DEVICE = '/dev/holdfast-volume';
+
+/** Variables whose names are measured and whose values the cluster chooses. No value can relax a check. */
+export type SuppliedVariable =
+  | 'HOLDFAST_INITDATA'
+  | 'HOLDFAST_SIGNATURE'
+  | 'HOLDFAST_OPERATOR_KEY'
+  | 'HOLDFAST_POD'
+  | 'HOLDFAST_AMD_URL'
+  | 'HOLDFAST_INTEL_URL'
+  | typeof upstreamKeyVariable;
+
+export interface ContainerShape {
+  name: string;
+  image: string;
+  command: string[];
+  env: Record<string, string>;
+  supplied: SuppliedVariable[];
+  ports: { name: string; containerPort: number }[];
+  /** Block volumes, by the name of the pod's volume or claim template. */
+  devices: { name: string; devicePath: string }[];
+  /** Also the group. */
+  user: number;
+  /** `privileged`, or the only capabilities kept. */
+  privileges: 'privileged' | string[];
+  readOnlyRoot: boolean;
+}
+
+/** No container mounts a volume: whatever Kubernetes can mount, the host can write. */
+export interface PodShape {
+  containers: ContainerShape[];
+}
+
+const PATH = '/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin';
+const NODE_USER = 1000;
+const ports = [
+  { name: 'ratls', containerPort: RATLS_PORT },
+  { name: 'health', containerPort: HEALTH_PORT },
+];
+
+/**
+ * The one description from which both the pod spec and the Kata agent policy are made.
+ * It is part of every identity: a change here needs a new `agentPolicy` version.
+ */
+export function podShapeOf(configuration: Configuration): PodShape {
+  if (configuration.role !== 'runtime') return { containers: frontContainers(configuration.front) };
+  const gateway: ContainerShape = {
+    name: 'gateway',
+    image: configuration.runtime.image,
+    command: ['node', '--disable-sigusr1', '/opt/holdfast/gateway/main.js'],
+    env: { PATH },
+    supplied: ['HOLDFAST_INITDATA', 'HOLDFAST_SIGNATURE', 'HOLDFAST_OPERATOR_KEY', 'HOLDFAST_POD'],
+    ports,
+    devices: [{ name: 'volume', devicePath: VOLUME_DEVICE }],
+    user: 0,
+    privileges: 'privileged',
+    readOnlyRoot: false,
+  };
+  return { containers: [gateway] };
+}
+
+function frontContainers({ image, platform, upstream }: FrontConfiguration): ContainerShape[] {
+  const hardware = platform !== 'simulated';
+  const supplied: SuppliedVariable[] = ['HOLDFAST_INITDATA', 'HOLDFAST_SIGNATURE'];
+  if (hardware) supplied.push('HOLDFAST_AMD_URL', 'HOLDFAST_INTEL_URL');
+  if (upstream.apiKey) supplied.push(upstreamKeyVariable);
+  const front: ContainerShape = {
+    name: 'front',
+    image,
+    command: ['holdfast', 'front'],
+    env: { PATH },
+    supplied,
+    ports,
+    devices: [],
+    // Evidence comes from configfs, which only root may mount and write.
+    user: hardware ? 0 : NODE_USER,
+    privileges: hardware ? ['SYS_ADMIN'] : [],
+    readOnlyRoot: true,
+  };
+  if (!upstream.container) return [front];
+  const { command, env } = upstream.container;
+  // Without capabilities it cannot mount configfs, so it cannot obtain evidence and pose as the front.
+  const server: ContainerShape = {
+    name: 'upstream',
+    image: upstream.container.image,
+    command,
+    env: { PATH, ...env },
+    supplied: [],
+    ports: [],
+    devices: [],
+    user: 0,
+    privileges: [],
+    readOnlyRoot: false,
+  };
+  return [front, server];
+}
