@@ -6,13 +6,9 @@ export const annotations = {
   runRequestedAt: 'holdfast.dev/run-requested-at',
   /** Agent: each new value cancels the active run. Echoed in `status.lastHandledCancelRequest`. */
   cancelRequestedAt: 'holdfast.dev/cancel-requested-at',
-  /** Agent: each new value offers the set-aside changes again. Echoed in `status.lastHandledRetryRequest`. */
-  retryRequestedAt: 'holdfast.dev/retry-requested-at',
-  /** Agent: each new value lifts its holder's pause after a 402. Echoed in `status.lastHandledResumeRequest`. */
-  resumeRequestedAt: 'holdfast.dev/resume-requested-at',
-  /** Holder: the name of the pod to move to. The operator removes it once the holder is there. */
+  /** Holder: the name of the pod to live on. Ignored while that pod is beyond `replicas`. */
   moveTo: 'holdfast.dev/move-to',
-  /** Holder: its own public key. Deleting a Holder that carries it destroys the folder. */
+  /** Holder: its own public key. Destroys the folder; `status.state` then says `Purged`. */
   purge: 'holdfast.dev/purge',
   /** Harness: the identity in `status.identity`. Rolls out that runtime although the rollout is blocked. */
   forceUpgrade: 'holdfast.dev/force-upgrade',

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 
 // Reasons are bounded strings here, not an enumeration, so that a release can add one without a CRD change.
 const reason = z.string().max(64);
@@ -29,7 +29,7 @@ const common = {
 const peerStatusSchema = z.object({
   name: z.string().max(64),
   reachable: z.boolean(),
-  attestation: reason.describe('`Verified`, or why the peer was refused.'),
+  attestation: reason.describe('`Attested`, `NotContacted`, or why the peer was refused.'),
 });
 
 const podStatusSchema = z.object({
@@ -70,6 +70,7 @@ export const holderStatusSchema = z.object({
   folder: z.enum(['Locked', 'Open']).optional(),
   agents: count.optional(),
   openAsks: count.optional(),
+  announcedAsks: count.optional().describe('How many of the asks ever raised the webhook has announced.'),
   tokensToday: count.optional(),
   ledger: z
     .object({ seq: count, hash: digest, shipped: count.describe('The last entry that left the pod.') })
@@ -107,6 +108,7 @@ export const agentStatusSchema = z.object({
   nextRunTime: time.optional().describe('When the next run is due, or when a spent cap resets.'),
   runsToday: count.optional().describe('Runs admitted in this UTC day, requested ones included.'),
   tokensToday: count.optional(),
+  admittedSlots: count.optional().describe('Slots that became runs, since the agent was first accepted.'),
   skippedSlots: count.optional().describe('Timer slots that were missed and not caught up.'),
   waitingChanges: count.optional(),
   setAsideChanges: count.optional().describe('Changes whose runs failed repeatedly.'),
@@ -114,8 +116,6 @@ export const agentStatusSchema = z.object({
   lastRuns: z.array(runStatusSchema).max(10).optional().describe('Newest first.'),
   lastHandledRunRequest: z.string().max(128).optional().describe('Echoes `holdfast.dev/run-requested-at`.'),
   lastHandledCancelRequest: z.string().max(128).optional().describe('Echoes `holdfast.dev/cancel-requested-at`.'),
-  lastHandledRetryRequest: z.string().max(128).optional().describe('Echoes `holdfast.dev/retry-requested-at`.'),
-  lastHandledResumeRequest: z.string().max(128).optional().describe('Echoes `holdfast.dev/resume-requested-at`.'),
 });
 
 export type Condition = z.infer<typeof conditionSchema>;
