@@ -18,6 +18,8 @@ export const sandboxPaths = {
 export const agentsDirectory = 'agents';
 export const skillsDirectory = 'skills';
 export const sessionsDirectory = 'sessions';
+/** Where chat keeps files that belong to no agent. The root of the folder is read-only in a worker. */
+export const filesDirectory = 'files';
 
 /** The entries of an agent's directory that come from its signed definition. */
 export const definitionEntries = ['agent.md', 'agent.yaml', '.agents'] as const;
@@ -55,4 +57,9 @@ export function runLog(agent: string, runId: string): string {
 /** The absolute path, inside the sandbox, of a path relative to the folder. */
 export function inSandbox(path: string): string {
   return `${sandboxPaths.folder}/${path}`;
+}
+
+/** Whether a path is relative and plain: no empty part, no `.` and no `..`. */
+export function isInside(path: string): boolean {
+  return !path.includes('\0') && path.split('/').every((part) => !['', '.', '..'].includes(part));
 }

@@ -1,6 +1,6 @@
 // What a browser may ask of dsh's interface. dsh has no authentication and many more methods; the gateway holds each
 // request against this file before the chat worker sees it.
-import { z } from 'zod';
+import * as z from 'zod';
 
 /**
  * The Host that the gateway sends to the worker, with no Origin and no Sec-Fetch-Site: `holdfast open` has checked the

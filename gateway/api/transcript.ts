@@ -1,5 +1,5 @@
 // Reads a run's log. The worker wrote it, so nothing about it is assumed, and all its text is still to be made safe.
-import { z } from 'zod';
+import * as z from 'zod';
 
 export type TranscriptEntry = { time: string } & (
   | { kind: 'title' | 'prompt' | 'reply'; text: string }

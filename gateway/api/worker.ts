@@ -1,11 +1,21 @@
 // The contract between the gateway and a worker: how one is started, their IPC messages, and the worker's socket.
-import { z } from 'zod';
+import * as z from 'zod';
 import { runIdPattern, sandboxPaths } from './folder-layout.ts';
 
 export type WorkerKind = 'routine' | 'chat';
 
-/** A small young generation saves memory. A snapshot loads only under the flags that it was made with. */
-export const workerFlags = ['--disable-sigusr1', '--max-semi-space-size=1'];
+/**
+ * A worker mostly waits, so it trades the optimizing compilers and a roomy heap for memory that stays flat over many
+ * runs. A snapshot loads only under the flags that it was made with.
+ */
+export const workerFlags = [
+  '--disable-sigusr1',
+  '--max-semi-space-size=1',
+  '--heap-growing-percent=25',
+  '--no-opt',
+  '--no-maglev',
+  '--v8-pool-size=1',
+];
 
 /** A routine worker with dsh already booted. */
 export const routineSnapshot = `${sandboxPaths.worker}/routine.snapshot`;
@@ -23,6 +33,8 @@ export const workerEnvironment: Readonly<Record<string, string>> = {
   HOME: sandboxPaths.scratch,
   PATH: '/usr/local/bin:/usr/bin:/bin',
   LANG: 'C.UTF-8',
+  // Without it, ICU searches the zone files the first time that a date is printed.
+  TZ: 'UTC',
   NODE_ENV: 'production',
   UV_THREADPOOL_SIZE: '2',
 };
@@ -97,7 +109,7 @@ const runOutcome = z.enum(['Succeeded', 'Failed', 'Cancelled']);
 export type RunOutcome = z.infer<typeof runOutcome>;
 
 export const fromWorkerSchema = z.discriminatedUnion('type', [
-  /** dsh is up; for chat, the interface is listening. */
+  /** Answers `configure`; in chat the first `workspaces`, once the interface is listening. */
   z.object({ type: z.literal('ready') }),
   /** Sent once for each run, after its log is on disk. */
   z.object({ type: z.literal('ended'), runId, outcome: runOutcome }),

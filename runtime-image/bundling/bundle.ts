@@ -26,9 +26,13 @@ const patchDsh: Plugin = {
 const options = {
   absWorkingDir: sourceRoot,
   bundle: true,
+  preserveSymlinks: true,
   platform: 'node',
   target: 'node24',
   format: 'cjs',
+  // The sources are modules, and rely on strict mode.
+  banner: { js: '"use strict";' },
+  tsconfigRaw: {},
   minifyWhitespace: true,
   minifySyntax: true,
   legalComments: 'none',

@@ -32,6 +32,8 @@ export const patches: Record<string, Patch[]> = {
   ],
   // A result's display data is logged beside its content, and would keep the secret that the content lost.
   'dsh-tools': [{ find: '{ content: decision.content }', replace: '{ content: decision.content, meta: void 0 }' }],
+  // A namespace import lets the bundler drop the parts of zod that the meter does not use.
+  'dsh-token-meter': [{ find: 'import { z as z$1 } from', replace: 'import * as z$1 from' }],
   // For Windows, but evaluated everywhere.
   'dsh-subprocess-local': [{ find: 'koffi.pointer("void");', replace: 'void 0;' }],
   'dsh-tool-fs-search': [{ find: '(await import("@vscode/ripgrep")).rgPath', replace: '"rg"' }],
@@ -48,6 +50,8 @@ export const patches: Record<string, Patch[]> = {
     { find: 'new Function("ctx","expr",', replace: '(() => () => { throw new Error("!!js is turned off") })(' },
   ],
   'dsh-client-modules': [{ find: 'require.resolve(`${spec}/', replace: 'require.resolve(`./${spec}/' }],
+  // Opens in the first workspace, Chat, and not in that of whichever agent ran last.
+  'dsh-client-runtime/client': [{ find: ' || latest > selectedTime', replace: '' }],
   // Words meant for dsh's own developers, and a button for the commands that chat does not have.
   'dsh-client-ui-sidebar/client': [
     { find: '"DSH Local Build"', replace: '"Holdfast"' },

@@ -1,7 +1,7 @@
 // Chat's way to see and change agents and skills. The gateway validates, and only the holder's wallet approves.
 import type { Context } from '@deepseek-ai/cordis';
 import { defineTool } from '@deepseek-ai/dsh-tools';
-import { z } from 'zod';
+import * as z from 'zod';
 import { agentsOperationSchema } from '../../gateway/api/worker.ts';
 import { askGateway } from '../worker/gateway-socket.ts';
 

@@ -2,10 +2,11 @@
 // needs but a model does not (/proc, its own log), and gives it a reason in place of an errno.
 import { relative } from 'node:path';
 import {
+  agentDirectory,
   agentsDirectory,
+  filesDirectory,
   inSandbox,
   sandboxPaths,
-  sessionsDirectory,
   skillsDirectory,
   writableEntries,
 } from '../../gateway/api/folder-layout.ts';
@@ -27,6 +28,8 @@ export function isWithin(directory: string, path: string): boolean {
   return path === directory || path.startsWith(`${directory}/`);
 }
 
+const outputsOf = (agentPath: string) => writableEntries.map((entry) => `${agentPath}/${entry}`);
+
 /** Why `path`, which must be absolute and free of links, is out of bounds; undefined if it is not. */
 export function fenceRefusal(kind: WorkerKind, cwd: string, access: Access, path: string): string | undefined {
   const within = (...directories: string[]) => directories.some((directory) => isWithin(directory, path));
@@ -36,17 +39,17 @@ export function fenceRefusal(kind: WorkerKind, cwd: string, access: Access, path
       if (within(cwd, inSandbox(skillsDirectory), logDirectoryFor(cwd))) return undefined;
       return `${path} is outside this agent's folder.`;
     }
-    if (within(...writableEntries.map((entry) => `${cwd}/${entry}`))) return undefined;
+    if (within(...outputsOf(cwd))) return undefined;
     return `${path} cannot be written. A run writes under state/ and runs/ only.`;
   }
 
   if (!within(sandboxPaths.folder, sandboxPaths.scratch)) return `${path} is outside the holder's folder.`;
   if (access === 'read') return undefined;
-  if (within(inSandbox(sessionsDirectory))) return `${path} cannot be written: only dsh writes session logs.`;
-  const [, entry] = relative(inSandbox(agentsDirectory), path).split('/');
-  const isDefinition = within(inSandbox(agentsDirectory)) && !writableEntries.some((writable) => writable === entry);
-  if (isDefinition || within(inSandbox(skillsDirectory))) {
+  const [agent = ''] = relative(inSandbox(agentsDirectory), path).split('/');
+  if (within(sandboxPaths.scratch, inSandbox(filesDirectory), ...outputsOf(inSandbox(agentDirectory(agent)))))
+    return undefined;
+  if (within(inSandbox(agentsDirectory), inSandbox(skillsDirectory))) {
     return `${path} is read-only. Propose changes to agents and skills with the agents tool.`;
   }
-  return undefined;
+  return `${path} cannot be written. Keep files under ${inSandbox(filesDirectory)}.`;
 }

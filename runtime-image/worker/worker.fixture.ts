@@ -37,7 +37,7 @@ export class Folder {
   path = temporaryDirectory();
 
   constructor(...agents) {
-    mkdirSync(join(this.path, 'skills'));
+    for (const directory of ['skills', 'files']) mkdirSync(join(this.path, directory));
     for (const agent of agents) this.addAgent(agent);
   }
 
@@ -68,9 +68,8 @@ function streamReply(response, reply) {
     ? { tool_calls: [{ index: 0, id: `call-${crypto.randomUUID()}`, type: 'function', function: call }] }
     : { content: reply };
   const choices = [{ index: 0, delta, finish_reason: call ? 'tool_calls' : 'stop' }];
-  const usage = { prompt_tokens: 100, completion_tokens: 10 };
   response.setHeader('content-type', 'text/event-stream');
-  response.end(`data: ${JSON.stringify({ choices, usage })}\n\ndata: [DONE]\n\n`);
+  response.end(`data: ${JSON.stringify({ choices })}\n\ndata: [DONE]\n\n`);
 }
 
 export class TestWorker {
@@ -112,7 +111,7 @@ export class TestWorker {
   async #serve(request, response) {
     const route = `${request.method} ${request.url}`;
     const body = request.method === 'POST' ? await json(request) : undefined;
-    this.requests.push({ route, body, headers: request.headers });
+    this.requests.push({ route, body });
     if (route === modelRoute) {
       const next = this.replies.shift() ?? 'Done.';
       const reply = typeof next === 'function' ? await next(response) : next;
