@@ -24,13 +24,16 @@ export function printDocument(text: string): void {
   process.stdout.write(process.stdout.isTTY ? visible(text) : text);
 }
 
-export function printJson(value: unknown, indent = 2): void {
+export function jsonText(value: unknown, indent = 2): string {
   // JSON.stringify leaves these as they are, and terminals act on them.
-  const text = JSON.stringify(value, undefined, indent).replace(
+  return JSON.stringify(value, undefined, indent).replace(
     /[\u007f-\u009f\u202a-\u202e\u2066-\u2069]/g,
     (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
   );
-  process.stdout.write(`${text}\n`);
+}
+
+export function printJson(value: unknown, indent = 2): void {
+  process.stdout.write(`${jsonText(value, indent)}\n`);
 }
 
 /** Prints a command's result: `value` under `-o json`, otherwise its text. */

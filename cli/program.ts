@@ -1,6 +1,15 @@
-import { Command } from 'commander';
+import { Command, CommanderError } from 'commander';
 import manifest from '../package.json' with { type: 'json' };
-import { register as registerFront } from './front/commands.ts';
+import * as author from './author/commands.ts';
+import { messageOf, UsageError } from './failure.ts';
+import * as front from './front/commands.ts';
+import * as holder from './holder/commands.ts';
+import * as ledger from './ledger/commands.ts';
+import { note } from './output.ts';
+import * as platform from './platform/commands.ts';
+import * as processes from './processes.ts';
+import * as sign from './sign/commands.ts';
+import * as wallet from './wallet/commands.ts';
 
 /** The command tree. Registering loads nothing heavy: each action imports its own work. */
 export function buildProgram(): Command {
@@ -9,9 +18,30 @@ export function buildProgram(): Command {
     .version(manifest.version)
     .enablePositionalOptions()
     .exitOverride();
-  const agent = new Command('agent').description('check, store, run and inspect agents').copyInheritedSettings(program);
-  // areas
-  registerFront(program);
-  program.addCommand(agent);
-  return program;
+
+  program.commandsGroup('For holders:');
+  for (const area of [holder, wallet, ledger]) area.register(program);
+
+  const agent = program.commandsGroup('For agents and their authors:').command('agent');
+  agent.description('check, store, run and inspect agents');
+  for (const area of [author, holder, platform]) area.registerAgent(agent);
+  for (const area of [sign, author]) area.register(program);
+
+  program.commandsGroup('For the platform team:');
+  for (const area of [platform, front, processes]) area.register(program);
+  return program.helpCommand(true);
+}
+
+/** Sets the exit code: 1 for a refusal, 2 for a wrong call. */
+export async function run(argv: string[]): Promise<void> {
+  try {
+    await buildProgram().parseAsync(argv, { from: 'user' });
+  } catch (error) {
+    if (error instanceof CommanderError) {
+      process.exitCode = error.exitCode === 0 ? 0 : 2;
+    } else {
+      note(`error: ${messageOf(error)}`);
+      process.exitCode = error instanceof UsageError ? 2 : 1;
+    }
+  }
 }

@@ -1,0 +1,81 @@
+import type { Policy } from '../../crds/policy.ts';
+import { meetsMinimum, minimumOf } from '../../egress/evidence/tcb.ts';
+import type { Attested } from '../../egress/identity/attested.ts';
+import type { Consent } from '../../gateway/api/consent.ts';
+import { Refusal, UsageError } from '../failure.ts';
+import type { Terms } from './grant.ts';
+
+const MAX_ENTRIES = 16;
+
+/** What the holder asks to change. Whatever is left out stays as it was last time. */
+export interface Wishes {
+  publisher?: string[];
+  runtimePublisher?: string[];
+  agentPublisher?: string[];
+  dropPublisher?: string[];
+  nextIdentity?: string[];
+  minSerial?: number;
+  minTcb?: Consent['minTcb'];
+  policy?: Policy;
+}
+
+export type Trust = Pick<Terms, 'identities' | 'publishers' | 'minSerial' | 'minTcb' | 'policy'>;
+
+export function chooseTrust(pod: Attested, wishes: Wishes, earlier: Trust | undefined): Trust {
+  const publishers = choosePublishers(wishes, earlier?.publishers ?? []);
+  // After an upgrade the identities before it are dropped, so that the cluster cannot go back to one.
+  const kept = earlier?.identities[0] === pod.identity ? earlier.identities : [];
+  const identities = [...new Set([pod.identity, ...kept, ...(wishes.nextIdentity ?? [])])];
+  if (identities.length > MAX_ENTRIES || publishers.length > MAX_ENTRIES) {
+    throw new UsageError(
+      `A consent names at most ${MAX_ENTRIES} identities and ${MAX_ENTRIES} publishers. Start again with --reset.`,
+    );
+  }
+  return {
+    identities,
+    publishers,
+    minSerial: wishes.minSerial ?? chooseMinSerial(pod, publishers, earlier),
+    minTcb: chooseMinTcb(pod, wishes.minTcb, earlier?.minTcb),
+    policy: wishes.policy ?? earlier?.policy,
+  };
+}
+
+function choosePublishers(wishes: Wishes, earlier: Consent['publishers']): Consent['publishers'] {
+  const { publisher = [], runtimePublisher = [], agentPublisher = [], dropPublisher = [] } = wishes;
+  const stranger = dropPublisher.find((key) => !earlier.some((known) => known.key === key));
+  if (stranger) throw new UsageError(`--drop-publisher: your consent does not name ${stranger}.`);
+  const named = new Set([...publisher, ...runtimePublisher, ...agentPublisher]);
+  return [
+    ...earlier.filter(({ key }) => !named.has(key) && !dropPublisher.includes(key)),
+    ...[...named].map((key) => ({
+      key,
+      runtimes: publisher.includes(key) || runtimePublisher.includes(key),
+      agents: publisher.includes(key) || agentPublisher.includes(key),
+    })),
+  ];
+}
+
+function chooseMinSerial(
+  { signature }: Attested,
+  publishers: Consent['publishers'],
+  earlier: Trust | undefined,
+): number {
+  const trusts = (key: string) => publishers.some((publisher) => publisher.runtimes && publisher.key === key);
+  const floor = earlier?.publishers.some(({ key, runtimes }) => runtimes && trusts(key)) ? earlier.minSerial : 0;
+  if (!signature || !trusts(signature.publisher)) return floor;
+  if (signature.serial >= floor) return signature.serial;
+  throw new Refusal(
+    `This runtime has serial ${signature.serial}, older than the ${floor} that you accepted before. To go back to it, pass --min-serial ${signature.serial}.`,
+  );
+}
+
+function chooseMinTcb(pod: Attested, wished: Consent['minTcb'], earlier: Consent['minTcb']): Consent['minTcb'] {
+  if (pod.platform === 'simulated') return wished;
+  const seen = minimumOf(pod.tcb);
+  if (!meetsMinimum(pod.tcb, wished ?? earlier ?? {})) {
+    throw new Refusal(
+      `This pod's firmware is older than your minimum. To accept it, pass --min-tcb '${JSON.stringify(seen)}'.`,
+    );
+  }
+  return wished ?? { ...earlier, ...seen, ...(seen.snp && { snp: { ...earlier?.snp, ...seen.snp } }) };
+}

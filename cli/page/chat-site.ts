@@ -1,0 +1,66 @@
+import type { IncomingHttpHeaders, IncomingMessage } from 'node:http';
+import { pipeline } from 'node:stream/promises';
+import type { Dispatcher } from 'undici';
+import { INTERFACE_PREFIX } from '../../gateway/api/holder.ts';
+import { interfaceContentPolicy, maxInterfaceBodyBytes } from '../../gateway/api/interface.ts';
+import { HttpRefusal, NEEDS_TOKEN, type Site, type Token } from './local-origin.ts';
+import { readBody } from './request-body.ts';
+
+// Lists of what passes, since the browser's cookies are no business of the pod, and a worker must not redirect the
+// browser, set a cookie or loosen the content policy.
+const toPod = /^(accept|accept-encoding|accept-language|content-type|sec-websocket-.*)$/;
+const fromPod = /^(content-type|content-length|content-encoding|sec-websocket-.*)$/;
+
+/** dsh's interface, carried over the holder's attested connections. */
+export function chatSite(pod: Dispatcher, token: Token): Site {
+  // Browsers share cookies between ports, so two of these must not share a name.
+  const cookieName = ({ socket }: IncomingMessage) => `holdfast-chat-${socket.localPort}`;
+  const pathOf = (request: IncomingMessage) => {
+    const prefix = `${cookieName(request)}=`;
+    const cookies = request.headers.cookie?.split(/; */) ?? [];
+    if (!cookies.some((cookie) => cookie.startsWith(prefix) && token.matches(cookie.slice(prefix.length)))) {
+      throw new HttpRefusal(403, NEEDS_TOKEN);
+    }
+    return INTERFACE_PREFIX + request.url;
+  };
+
+  return {
+    contentPolicy: interfaceContentPolicy,
+
+    async request(request, response) {
+      if (request.url?.startsWith('/?token=') && token.matches(request.url.slice('/?token='.length))) {
+        const cookie = `${cookieName(request)}=${token.text}; Path=/; HttpOnly; SameSite=Lax`;
+        return void response.writeHead(303, { location: '/', 'set-cookie': cookie }).end();
+      }
+      const path = pathOf(request);
+      const gone = new AbortController();
+      response.once('close', () => gone.abort());
+      const { statusCode, headers, body } = await pod.request({
+        method: request.method ?? 'GET',
+        path,
+        headers: only(toPod, request.headers),
+        body: request.method === 'POST' ? await readBody(request, maxInterfaceBodyBytes) : undefined,
+        signal: gone.signal,
+      });
+      await pipeline(body, response.writeHead(statusCode, only(fromPod, headers)));
+    },
+
+    async upgrade(request, browser, head) {
+      const { headers, socket } = await pod.upgrade({
+        path: pathOf(request),
+        protocol: 'websocket',
+        headers: only(toPod, request.headers),
+      });
+      const lines = Object.entries(only(fromPod, headers)).map(([name, value]) => `${name}: ${String(value)}\r\n`);
+      browser.write(
+        `HTTP/1.1 101 Switching Protocols\r\nconnection: upgrade\r\nupgrade: websocket\r\n${lines.join('')}\r\n`,
+      );
+      browser.unshift(head);
+      await Promise.allSettled([pipeline(browser, socket), pipeline(socket, browser)]);
+    },
+  };
+}
+
+function only(names: RegExp, headers: IncomingHttpHeaders): IncomingHttpHeaders {
+  return Object.fromEntries(Object.entries(headers).filter(([name]) => names.test(name)));
+}
