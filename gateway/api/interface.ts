@@ -23,7 +23,7 @@ export const interfaceContentPolicy = [
 export const maxInterfaceBodyBytes = 1024 * 1024;
 
 const webSocketPaths = new Set(['/api/events.mux', '/api/events.host']);
-const filePath = /^\/(|favicon\.svg|(assets|boot|plugins)(\/[\w@-][\w@.-]*)+)$/;
+const filePath = /^\/(|file|favicon\.svg|(assets|boot|plugins)(\/[\w@-][\w@.-]*)+)$/;
 
 const anything = z.unknown();
 const textOnly = z.object({ content: z.array(z.object({ type: z.literal('text') })) });
@@ -32,6 +32,7 @@ const payloads = new Map<string, z.ZodType>(
   Object.entries({
     'host.describe': anything,
     'workspace.list': anything,
+    'workspace.insertSessionBefore': anything,
     'skill.list': anything,
     'session.list': anything,
     'session.search': anything,

@@ -50,8 +50,21 @@ export const patches: Record<string, Patch[]> = {
     { find: 'new Function("ctx","expr",', replace: '(() => () => { throw new Error("!!js is turned off") })(' },
   ],
   'dsh-client-modules': [{ find: 'require.resolve(`${spec}/', replace: 'require.resolve(`./${spec}/' }],
-  // Opens in the first workspace, Chat, and not in that of whichever agent ran last.
-  'dsh-client-runtime/client': [{ find: ' || latest > selectedTime', replace: '' }],
+  'dsh-client-runtime/client': [
+    // Opens in the first workspace, Chat, and not in that of whichever agent ran last.
+    { find: ' || latest > selectedTime', replace: '' },
+    // A file opens in a tab, there being no desktop at the other end.
+    {
+      find: 'async openPath(path) {',
+      replace:
+        'async openPath(path) { return void window.open(`/file?path=${encodeURIComponent(path)}`, "_blank", "noopener");',
+    },
+  ],
+  // Workspaces follow the agents, and the sidebar keeps no state of its own: no renaming, deleting or archiving.
+  'dsh-client-ui-workspace/client': [
+    { find: 'children: [actions !== void 0 && ', replace: 'children: [false && ' },
+    { find: 'items: sessionMenuItems,', replace: 'items: sessionMenuItems.filter(({ id }) => id !== "archive"),' },
+  ],
   // Words meant for dsh's own developers, and a button for the commands that chat does not have.
   'dsh-client-ui-sidebar/client': [
     { find: '"DSH Local Build"', replace: '"Holdfast"' },

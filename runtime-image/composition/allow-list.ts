@@ -94,6 +94,7 @@ const webInterface: Row[] = [
   ...browserPlugins.split(/\s+/).map((id) => dsh(id, undefined, `client-${id}`)),
   ours('text-only'),
   ours('page'),
+  ours('file-view'),
   ours('sidebar'),
 ];
 

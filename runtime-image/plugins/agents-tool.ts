@@ -13,8 +13,8 @@ const description = `See and change the holder's agents and general skills.
 - propose (kind, name, files): create or replace it. Send every file, since one left out is deleted. An agent needs \
 agent.md and agent.yaml, and may have .agents/skills/<skill>/SKILL.md; a skill needs SKILL.md. The files are checked \
 first. Nothing changes until the holder approves the exact text in their wallet.
-- pause (name, paused): pause an agent, or resume it with paused: false.
-- remove (kind, name): remove it.`;
+- pause (name): pause an agent at once. Only the holder can resume it, in their wallet.
+- remove (kind, name): ask the holder to remove it.`;
 
 export function apply(ctx: Context): void {
   const tool = defineTool({
@@ -25,7 +25,6 @@ export function apply(ctx: Context): void {
       kind: { type: 'string', enum: ['agent', 'skill'], description: 'Default: agent.' },
       name: { type: 'string' },
       files: { type: 'object', additionalProperties: true, description: 'The text of each file, by relative path.' },
-      paused: { type: 'boolean', description: 'Default: true.' },
     },
     output: { schema: { type: 'string' }, render: (_args, text) => [{ type: 'text', text }] },
     async execute(args, { signal }) {

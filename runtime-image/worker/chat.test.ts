@@ -1,13 +1,11 @@
-import { once } from 'node:events';
 import { existsSync } from 'node:fs';
-import { request } from 'node:http';
+import { connect } from 'node:net';
 import { join } from 'node:path';
-import { json } from 'node:stream/consumers';
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
 import { runLog } from '../../gateway/api/folder-layout.ts';
-import { interfaceHost } from '../../gateway/api/interface.ts';
 import { builtInTools } from '../../gateway/api/worker.ts';
 import { chromiumPath, openInterface } from './browser.fixture.ts';
+import { callInterface } from './gateway.fixture.ts';
 import { buildWorkers, canSandbox, eventually, Folder, skill, TestWorker } from './worker.fixture.ts';
 
 const agent = 'Inbox triage';
@@ -24,21 +22,7 @@ const bash = (command) => ({ tool: 'bash', args: { command, description: 'Run it
     await chat.message(({ type }) => type === 'ready');
   }
 
-  async function call(method, payload = {}) {
-    const headers = { host: interfaceHost, 'content-type': 'application/json' };
-    const sent = request({
-      socketPath: chat.interfaceSocket,
-      method: 'POST',
-      path: `/api/${method}`,
-      headers,
-      agent: false,
-    });
-    sent.end(JSON.stringify({ type: 'client-request', rpcId: crypto.randomUUID(), method, payload }));
-    const { result } = await json((await once(sent, 'response'))[0]);
-    if (!result.ok) throw new Error(result.error.message);
-    return result.value;
-  }
-
+  const call = (method, payload?) => callInterface(connect(chat.interfaceSocket), method, payload);
   const workspaces = async () => (await call('workspace.list')).items;
   const prompt = (sessionId, text) =>
     call('session.prompt', { sessionId, mode: 'queue', content: [{ type: 'text', text }] });
@@ -190,9 +174,10 @@ const bash = (command) => ({ tool: 'bash', args: { command, description: 'Run it
       expect(chat.toolResults()).toEqual([expect.stringContaining('Daily')]);
       expect((await blocked).failure().errorText).toBe('csp');
 
+      const report = { tool: 'write', args: { file_path: 'runs/report.html', content: '<b>Report</b>' } };
       const reply = Promise.withResolvers();
       show(['r1']);
-      const outcome = routine.run('r1', [() => reply.promise], { title: 'Morning run' });
+      const outcome = routine.run('r1', [report, () => reply.promise], { title: 'Morning run' });
       await page.getByRole('treeitem', { name: agent }).click();
       await page.getByRole('treeitem', { name: 'Running Morning run' }).click();
       await page.getByText('Begin.').waitFor();
@@ -204,8 +189,15 @@ const bash = (command) => ({ tool: 'bash', args: { command, description: 'Run it
       await say('Which two?', ['The invoices.']);
       await page.getByText('The invoices.').waitFor();
 
+      const opened = page.context().waitForEvent('page');
+      await page.getByRole('button', { name: 'runs/report.html', exact: true }).click();
+      await (await opened).getByText('<b>Report</b>').waitFor();
+      for (const path of ['/proc/self/environ', '/folder/../proc/self/environ', '/folder/agents']) {
+        expect((await page.request.get(new URL(`/file?path=${path}`, page.url()).href)).status()).toBe(404);
+      }
+
       expect(JSON.stringify(chat.modelRequests().at(-1))).toContain('Two mails need you.');
-      expect(refused.filter((request) => !request.includes('settings.describe'))).toEqual([]);
+      expect(refused.filter((request) => !/settings\.describe|favicon\.ico/.test(request))).toEqual([]);
     } finally {
       await close();
     }

@@ -5,10 +5,10 @@ import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'nod
 import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { agentDirectory, runLog, sandboxPaths, sessionDirectory } from '../../gateway/api/folder-layout.ts';
-import { fromWorkerSchema, modelRoute, workerArguments, workerEnvironment } from '../../gateway/api/worker.ts';
+import { fromWorkerSchema, workerArguments, workerEnvironment } from '../../gateway/api/worker.ts';
+import { model, StandInGateway } from './gateway.fixture.ts';
 
 export const canSandbox = spawnSync('bwrap', ['--unshare-net', '--ro-bind', '/', '/', 'rg', '--version']).status === 0;
 
@@ -62,34 +62,16 @@ export class Folder {
   remove = () => rmSync(this.path, { recursive: true });
 }
 
-function streamReply(response, reply) {
-  const call = reply.tool && { name: reply.tool, arguments: JSON.stringify(reply.args ?? {}) };
-  const delta = call
-    ? { tool_calls: [{ index: 0, id: `call-${crypto.randomUUID()}`, type: 'function', function: call }] }
-    : { content: reply };
-  const choices = [{ index: 0, delta, finish_reason: call ? 'tool_calls' : 'stop' }];
-  response.setHeader('content-type', 'text/event-stream');
-  response.end(`data: ${JSON.stringify({ choices })}\n\ndata: [DONE]\n\n`);
-}
-
-export class TestWorker {
-  /** The model's next replies: text, `{tool, args}`, or a function of the response that may return either. */
-  replies: any[] = [];
-  /** A route's handler returns its JSON reply, or a number to fail with that status. */
-  routes: Record<string, (body: any) => any> = {
-    'GET /tools': () => ({ tools: [], hidden: [] }),
-    'POST /policy/check': () => ({ allow: true }),
-    'POST /policy/scan': (body) => body,
-  };
-  requests: any[] = [];
+export class TestWorker extends StandInGateway {
   messages: any[] = [];
   stderr = '';
   process;
   #sockets = temporaryDirectory();
   interfaceSocket = join(this.#sockets, 'ui/ui.sock');
-  #server = createServer((request, response) => void this.#serve(request, response));
+  #server = createServer((request, response) => void this.serve(request, response));
 
   constructor(bundles, folder, agent?) {
+    super();
     mkdirSync(dirname(this.interfaceSocket));
     this.#server.listen(join(this.#sockets, 'gateway.sock'));
     const system = ['/usr', '/bin', '/lib', '/lib64'].flatMap((path) => ['--ro-bind-try', path, path]);
@@ -105,33 +87,10 @@ export class TestWorker {
     });
     this.process.stderr.on('data', (text) => (this.stderr += text));
     this.process.on('message', (message) => this.messages.push(fromWorkerSchema.parse(message)));
-    this.send({ type: 'configure', model: { name: 'test-model', contextWindow: 32768, maxOutputTokens: 1024 }, agent });
-  }
-
-  async #serve(request, response) {
-    const route = `${request.method} ${request.url}`;
-    const body = request.method === 'POST' ? await json(request) : undefined;
-    this.requests.push({ route, body });
-    if (route === modelRoute) {
-      const next = this.replies.shift() ?? 'Done.';
-      const reply = typeof next === 'function' ? await next(response) : next;
-      if (reply) streamReply(response, reply);
-      return;
-    }
-    const reply = (await this.routes[route]?.(body)) ?? 404;
-    if (typeof reply === 'number') response.writeHead(reply).end();
-    else response.end(JSON.stringify(reply));
+    this.send({ type: 'configure', model, agent });
   }
 
   send = (message) => this.process.send(message);
-  bodies = (route) => this.requests.filter((request) => request.route === route).map(({ body }) => body);
-  modelRequests = () => this.bodies(modelRoute);
-
-  /** What the model was told of each tool call, in its latest request. */
-  toolResults = () =>
-    this.modelRequests()
-      .at(-1)
-      .messages.flatMap(({ role, content }) => (role === 'tool' ? [content] : []));
 
   message(matches) {
     return eventually(() => {
