@@ -1,12 +1,16 @@
+// Bundles every program, or those that are named. Each output directory is built aside and then swapped in.
 import { globSync } from 'node:fs';
-import { rm } from 'node:fs/promises';
-import { basename } from 'node:path';
+import { mkdir, mkdtemp, rename, rm, chmod } from 'node:fs/promises';
+import { basename, join } from 'node:path';
 import { build, type BuildOptions } from 'esbuild';
+import { buildPage } from '../cli/page/build.ts';
 
-process.chdir(`${import.meta.dirname}/..`);
+process.chdir(join(import.meta.dirname, '..'));
 
 const threads = Object.fromEntries(
-  globSync('{egress,gateway/api}/**/*.thread.ts').map((file) => [basename(file, '.ts'), file]),
+  globSync('{cli,egress,gateway/api}/**/*.thread.ts')
+    .sort()
+    .map((file) => [basename(file, '.ts'), file]),
 );
 
 const shared: BuildOptions = {
@@ -26,18 +30,35 @@ const shared: BuildOptions = {
   logLevel: 'warning',
 };
 
-const targets: Record<string, BuildOptions> = {
-  cli: { outdir: 'dist/cli', entryPoints: { main: 'cli/main.ts', ...threads } },
-  operator: { outdir: 'dist/cli', entryPoints: { operator: 'operator/main.ts' }, chunkNames: 'operator-[hash]' },
-  gateway: {
-    outdir: 'dist/gateway',
-    entryPoints: { main: 'gateway/main.ts', folder: 'gateway/sandbox/folder-main.ts', ...threads },
-  },
+const everything = 'node_modules/@modelcontextprotocol/server-everything/dist/transports/streamableHttp.js';
+
+/** Entry points that are bundled apart share no chunks, so that a small program loads nothing of a large one. */
+function bundle(outdir: string, ...programs: Record<string, string>[]): Promise<unknown> {
+  return Promise.all(programs.map((entryPoints) => build({ ...shared, outdir, entryPoints })));
+}
+
+const targets: Record<string, (outdir: string) => Promise<unknown>> = {
+  cli: (outdir) =>
+    Promise.all([
+      bundle(outdir, { main: 'cli/main.ts' }, { operator: 'operator/main.ts' }, threads),
+      buildPage(join(outdir, 'page')),
+    ]),
+  gateway: (outdir) =>
+    bundle(outdir, { main: 'gateway/main.ts' }, { folder: 'gateway/sandbox/folder-main.ts' }, threads),
+  demo: (outdir) => bundle(outdir, { main: 'e2e/services/main.ts', everything }),
 };
 
-const wanted = process.argv.slice(2);
-if (wanted.length === 0)
-  await Promise.all(['dist/cli', 'dist/gateway'].map((dir) => rm(dir, { recursive: true, force: true })));
-for (const [name, options] of Object.entries(targets)) {
-  if (wanted.length === 0 || wanted.includes(name)) await build({ ...shared, ...options });
+const wanted = process.argv.slice(2).map((name) => (name === 'operator' ? 'cli' : name));
+await mkdir('dist', { recursive: true });
+for (const [name, make] of Object.entries(targets)) {
+  if (wanted.length > 0 && !wanted.includes(name)) continue;
+  const draft = await mkdtemp('dist/.draft-');
+  try {
+    await make(draft);
+    await chmod(draft, 0o755);
+    await rm(join('dist', name), { recursive: true, force: true });
+    await rename(draft, join('dist', name));
+  } finally {
+    await rm(draft, { recursive: true, force: true });
+  }
 }

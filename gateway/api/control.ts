@@ -120,8 +120,12 @@ export const controlMethods = {
       peersLost: countSchema,
       /** Whose consents this pod holds for its siblings. */
       copies: z.array(holder),
+      /** Those of them that would refuse the new runtime. */
+      copiesLockedOut: z.array(holder),
     }),
   },
+  /** Whether this volume holds the folder, placed or not. A tombstone does not count. */
+  findFolder: { input: z.object({ holder }), output: z.object({ found: z.boolean() }) },
   /** Encrypted ledger entries, one JSON line each. */
   ledger: {
     input: z.object({ holder, after: countSchema, limit: z.number().int().min(1).max(5000) }),

@@ -56,6 +56,7 @@ export const runReasons = [
   'WorkerExited',
   'WorkerFailedToStart',
   'StorageFull',
+  'RecordUnwritable',
   'PodRestarted',
   'ConsentEnded',
   'DefinitionRemoved',
@@ -64,9 +65,11 @@ export const runReasons = [
 export type RunReason = (typeof runReasons)[number];
 
 export const feedStates = [
+  'Connecting',
   'Polling',
   'FeedFull',
   'FeedFailing',
+  'FeedDenied',
   'NeedsHolder',
   'FeedUnsupported',
   'PeerUnavailable',
@@ -175,6 +178,7 @@ export const podStateSchema = z.object({
   boot: z.string().max(64),
   identity: digestSchema,
   draining: z.boolean(),
+  collateralExpiresAt: timeSchema.optional(),
   workers: countSchema,
   running: countSchema,
   queued: countSchema,

@@ -1,0 +1,41 @@
+import type { Logger } from 'pino';
+import type { PodEvent } from '../api/control.ts';
+
+const KEPT_EVENTS = 500;
+
+/** What the pod may say about itself: codes and keys, never a message, since any message may quote a holder. */
+export class EventRing {
+  readonly #events: PodEvent[] = [];
+  readonly #log: Logger;
+
+  constructor(log: Logger) {
+    this.#log = log;
+  }
+
+  add(code: string, holder?: string, detail?: string): void {
+    this.#keep({ at: Date.now(), code, holder, detail });
+    this.#log.info({ holder, detail }, code);
+  }
+
+  fault(code: string, error: unknown, holder?: string): void {
+    const { name = 'Error', message = '', stack = '' } = error instanceof Error ? error : {};
+    const errno =
+      error instanceof Error && 'code' in error && /^[A-Z_]{1,40}$/.test(String(error.code))
+        ? ` ${String(error.code)}`
+        : '';
+    const detail = `${name}${errno}`.slice(0, 64);
+    const frames = stack.includes(message)
+      ? stack.slice(stack.lastIndexOf(message) + message.length).trim()
+      : undefined;
+    this.#keep({ at: Date.now(), code, holder, detail });
+    this.#log.error({ holder, detail, frames }, code);
+  }
+
+  list(): PodEvent[] {
+    return [...this.#events];
+  }
+
+  #keep(event: PodEvent): void {
+    if (this.#events.push(event) > KEPT_EVENTS) this.#events.shift();
+  }
+}

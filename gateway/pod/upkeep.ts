@@ -1,0 +1,34 @@
+import { setInterval } from 'node:timers/promises';
+import type { Pod } from './pod.ts';
+
+const ROUND_MS = 5000;
+
+/** The chores that no request prompts. Runs until the signal aborts. */
+export async function keepUp(pod: Pod, signal: AbortSignal): Promise<void> {
+  const { events, volume, changes, peers, runtime } = pod.services;
+  const attempt = (code: string, chore: Promise<unknown>, holder?: string) =>
+    chore.catch((error: unknown) => events.fault(code, error, holder));
+  let tidying: Promise<unknown> | undefined;
+  let reachable: boolean | undefined;
+
+  const tidy = async () => {
+    if (await attempt('GrowFailed', volume.grow())) changes.mark();
+    const before = reachable;
+    reachable = await peers.reachable(runtime.tools.map(({ name }) => name));
+    if (reachable !== before) changes.mark();
+    // One holder at a time: each opens a folder and starts a process.
+    for (const { consented, key } of pod.placed.values()) {
+      if (consented) await attempt('RetentionFailed', consented.expireSessions(), key);
+    }
+  };
+
+  try {
+    for await (const _ of setInterval(ROUND_MS, undefined, { signal })) {
+      pod.replicator.copies.dropExpired();
+      for (const holder of pod.placed.values()) void attempt('ExpiryFailed', holder.expire(), holder.key);
+      tidying ??= tidy().finally(() => (tidying = undefined));
+    }
+  } catch (error) {
+    if (!signal.aborted) throw error;
+  }
+}
