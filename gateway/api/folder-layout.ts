@@ -21,9 +21,6 @@ export const sessionsDirectory = 'sessions';
 /** Where chat keeps files that belong to no agent. The root of the folder is read-only in a worker. */
 export const filesDirectory = 'files';
 
-/** The entries of an agent's directory that come from its signed definition. */
-export const definitionEntries = ['agent.md', 'agent.yaml', '.agents'] as const;
-
 /** The entries of an agent's directory that its runs may write to. */
 export const writableEntries = ['state', 'runs'] as const;
 

@@ -3,15 +3,12 @@ import type { Context } from '@deepseek-ai/cordis';
 import type { AnonymousUserId } from '@deepseek-ai/dsh-anonymous-user-id';
 import { DeepSeekAdapter, resolveAdapterOptions } from '@deepseek-ai/dsh-llm-deepseek';
 import { modelSelection } from '../composition/model-route.ts';
+import { modelOf } from '../worker/assignment.ts';
 
 export const inject = ['llm', 'assignment'];
 
 export function apply(ctx: Context, { baseURL }: { baseURL: string }): void {
-  function settings() {
-    const { model } = ctx.assignment;
-    if (!model) throw new Error('the gateway has not said which model to use');
-    return model;
-  }
+  const settings = () => modelOf(ctx.assignment);
   const route = resolveAdapterOptions({ baseURL, models: [], retryPolicy: { mode: 'normal', maxRetries: 2 } });
 
   class HarnessModel extends DeepSeekAdapter {

@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Context } from '@deepseek-ai/cordis';
 import type { ToolDefinition } from '@deepseek-ai/dsh-tools';
 import type { PeerTool, ToolList, ToolResult } from '../../gateway/api/worker.ts';
+import { modelOf } from '../worker/assignment.ts';
 import { askGateway } from '../worker/gateway-socket.ts';
 import { nameForModel } from './tool-names.ts';
 
@@ -19,7 +20,12 @@ function textOf({ content = [], structuredContent }: ToolResult): string {
   return parts.join('\n');
 }
 
-function define(tool: PeerTool): ToolDefinition {
+function cut(text: string, length: number): string {
+  if (text.length <= length) return text;
+  return `${text.slice(0, length).toWellFormed()}\n[${text.length - length} more characters were cut. Ask for less at a time.]`;
+}
+
+function define(tool: PeerTool, maxLength: number): ToolDefinition {
   return {
     name: nameForModel(tool.name),
     description: tool.description ?? '',
@@ -28,8 +34,9 @@ function define(tool: PeerTool): ToolDefinition {
     async execute(args, { signal }) {
       const call = { tool: tool.name, args: args as Record<string, unknown> };
       const result = await askGateway('POST /tools/call', call, signal);
-      if (result.isError) throw new Error(textOf(result));
-      return textOf(result);
+      const text = cut(textOf(result), maxLength);
+      if (result.isError) throw new Error(text);
+      return text;
     },
   };
 }
@@ -46,7 +53,9 @@ export function apply(ctx: Context): void {
     if (isDeepStrictEqual(latest, list)) return;
     list = latest;
     for (const unregister of registrations) unregister();
-    const definitions = new Map(list.tools.map((tool) => [tool.name, define(tool)]));
+    // A character for each token is about a quarter of the window. Compaction cannot shrink a single result.
+    const maxLength = modelOf(ctx.assignment).contextWindow;
+    const definitions = new Map(list.tools.map((tool) => [tool.name, define(tool, maxLength)]));
     registrations = [...definitions.values()].map((definition) => ctx.tools.register(definition));
   }
 

@@ -11,6 +11,11 @@ export interface Assignment {
   runningElsewhere: ReadonlySet<string>;
 }
 
+export function modelOf({ model }: Assignment): ModelSettings {
+  if (!model) throw new Error('the gateway has not said which model to use');
+  return model;
+}
+
 declare module '@deepseek-ai/cordis' {
   interface Context {
     assignment: Assignment;

@@ -13,8 +13,9 @@ export const chromiumPath = (process.env.PATH ?? '')
   .map((directory) => join(directory, 'chromium'))
   .find(existsSync);
 
-function headersForWorker({ origin: _origin, 'sec-fetch-site': _site, ...headers }) {
-  return { ...headers, host: interfaceHost };
+function headersForWorker(headers) {
+  const passed = Object.entries(headers).filter(([name]) => name !== 'origin' && name !== 'sec-fetch-site');
+  return { ...Object.fromEntries(passed), host: interfaceHost };
 }
 
 export async function openInterface(socketPath) {

@@ -59,9 +59,10 @@ const hang = () => undefined;
   test('sends the model the instructions as written, in a request with standard fields only', async () => {
     const instructions = 'Keep {{braces}}, $& and 日本語.';
     await worker.run('r1', [], { instructions });
-    const { messages, tools: _tools, ...fields } = worker.modelRequests()[0];
+    const { messages, ...fields } = worker.modelRequests()[0];
     expect(messages[0]).toEqual({ role: 'system', content: expect.stringContaining(instructions) });
     expect(fields).toEqual({
+      tools: expect.any(Array),
       model: 'test-model',
       stream: true,
       stream_options: { include_usage: true },
@@ -198,6 +199,12 @@ const hang = () => undefined;
     expect(await worker.run('r2', [status(200, 'data: {oops\n\n')])).toBe('Failed');
     expect(worker.modelRequests()).toHaveLength(2);
     expect(await worker.run('r3', [status(503, ''), 'Back.'])).toBe('Succeeded');
+  });
+
+  test("cuts a peer's result that would fill the context window, and says so", async () => {
+    worker.routes['POST /tools/call'] = () => ({ content: [{ type: 'text', text: 'x'.repeat(1_000_000) }] });
+    expect(await worker.run('r1', [{ tool: 'mcp__mail__list' }], offering('mail.list'))).toBe('Succeeded');
+    expect(worker.toolResults()).toEqual([expect.stringMatching(/^x{32768}\n\[967232 more characters/)]);
   });
 
   test('summarises a long run before it outgrows the context window', async () => {
