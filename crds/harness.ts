@@ -119,12 +119,14 @@ const podSchema = z.strictObject({
 
 export const harnessSpecSchema = z.strictObject({
   replicas: z.int().min(0).max(256).default(2).describe('Pods. With two or more, a restart costs no consent.'),
-  holdersPerPod: z.int().min(1).max(10_000).default(200).describe('Holders placed on one pod, at most.'),
+  holdersPerPod: z.int().min(1).max(2000).default(200).describe('Holders placed on one pod, at most.'),
   maxWorkers: z.int().min(1).max(1024).default(16).describe('Workers awake per pod. Further runs queue.'),
-  runtimeClassName: objectNameSchema.optional().describe("One of the runtime classes that the chart's values allow."),
+  runtimeClassName: objectNameSchema
+    .optional()
+    .describe('One of the classes that the chart allows. Absent means the first that suits the platform.'),
   storage: z
     .strictObject({
-      size: quantitySchema('16Mi', '1024Ti').default('50Gi').describe('The size of each volume.'),
+      size: quantitySchema('128Mi', '1024Ti').default('50Gi').describe('The size of each volume.'),
       storageClassName: objectNameSchema.optional().describe('A class that provides block volumes.'),
     })
     .prefault({})
