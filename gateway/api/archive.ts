@@ -42,7 +42,8 @@ export async function* readArchive(source: Readable, onSkipped?: (name: string) 
       if (++count > MAX_ARCHIVE_ENTRIES) {
         throw new ArchiveError(`The archive has more than ${MAX_ARCHIVE_ENTRIES} entries.`);
       }
-      if (type === 'file') yield { path: safePath(name), size, modified: mtime, contents: entry };
+      if (type === 'file')
+        yield { path: safePath(name), size, modified: mtime, contents: entry as AsyncIterable<Buffer> };
       else if (type !== 'directory') onSkipped?.(name);
       entry.resume();
     }

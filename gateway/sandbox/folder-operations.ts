@@ -3,6 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { constants } from 'node:fs';
 import { lstat, mkdir, readdir, rm, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
+import { buffer } from 'node:stream/consumers';
 import { isInside, sessionsDirectory } from '../api/folder-layout.ts';
 import { hasCode, ifPresent, openPlainFile, renameDurably } from '../volume/plain-file.ts';
 import {
@@ -23,8 +24,8 @@ function checked(path: string): string {
 /** One byte more than the limit, if there is more. */
 async function readPage(path: string, offset: number): Promise<Buffer | undefined> {
   await using file = await ifPresent(openPlainFile(checked(path), constants.O_RDONLY));
-  const read = await file?.read(Buffer.allocUnsafe(MAX_TEXT_BYTES + 1), 0, MAX_TEXT_BYTES + 1, offset);
-  return read?.buffer.subarray(0, read.bytesRead);
+  // One read would stop short of a damaged block, as if the file ended there.
+  return file && (await buffer(file.createReadStream({ start: offset, end: offset + MAX_TEXT_BYTES })));
 }
 
 export async function readText(path: string): Promise<string | undefined> {

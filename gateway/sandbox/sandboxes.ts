@@ -4,7 +4,7 @@ import { closeSync, lstatSync, mkdirSync, openSync, readlinkSync, writeFileSync 
 import { join } from 'node:path';
 import type { Duplex, Readable, Writable } from 'node:stream';
 import { sandboxPaths } from '../api/folder-layout.ts';
-import { workerEnvironment } from '../api/worker.ts';
+import { workerArguments, workerEnvironment } from '../api/worker.ts';
 import { mountGuarded, unmountAndRemove } from '../volume/mounts.ts';
 import { StorageError } from '../volume/storage-error.ts';
 import type { Volume } from '../volume/volume.ts';
@@ -17,6 +17,8 @@ export interface SandboxOptions {
   workerDirectory: string;
   /** The build's dist/gateway/folder.js. */
   folderProgram: string;
+  /** Node's arguments, for a worker other than the build's. */
+  workerArguments?: typeof workerArguments;
 }
 
 export interface Launch {
@@ -69,6 +71,7 @@ function systemOptions(): string[] {
 export class Sandboxes {
   readonly workerDirectory: string;
   readonly folderProgram: string;
+  readonly workerArguments: typeof workerArguments;
   readonly #root: string;
   readonly #cgroups: Cgroups;
   readonly #system = systemOptions();
@@ -78,6 +81,7 @@ export class Sandboxes {
   private constructor(options: SandboxOptions, cgroups: Cgroups) {
     this.workerDirectory = options.workerDirectory;
     this.folderProgram = options.folderProgram;
+    this.workerArguments = options.workerArguments ?? workerArguments;
     this.#root = join(options.volume.memory, 'sandboxes');
     this.#cgroups = cgroups;
     mkdirSync(this.#root, { recursive: true, mode: 0o700 });

@@ -6,6 +6,7 @@ const architectures = {
     audit: 0xc000003e,
     clone: 56,
     socket: 41,
+    fallocate: 285,
     // unshare, setns; add_key, request_key, keyctl; ptrace, process_vm_readv and _writev; syslog, bpf, perf_event_open,
     // userfaultfd
     refused: [272, 308, 248, 249, 250, 101, 310, 311, 103, 321, 298, 323],
@@ -14,6 +15,7 @@ const architectures = {
     audit: 0xc00000b7,
     clone: 220,
     socket: 198,
+    fallocate: 47,
     refused: [97, 268, 217, 218, 219, 117, 270, 271, 116, 280, 241, 282],
   },
 };
@@ -41,8 +43,8 @@ const [NUMBER, ARCHITECTURE, FIRST_ARGUMENT] = [0, 4, 16];
 /** A classic BPF program, as `bwrap --seccomp` reads it. */
 export function seccompFilter(): Buffer {
   if (process.arch !== 'x64' && process.arch !== 'arm64') throw new Error(`No seccomp filter for ${process.arch}.`);
-  const { audit, clone, socket, refused } = architectures[process.arch];
-  const { EPERM, ENOSYS, EAFNOSUPPORT } = constants.errno;
+  const { audit, clone, socket, fallocate, refused } = architectures[process.arch];
+  const { EPERM, ENOSYS, EAFNOSUPPORT, EOPNOTSUPP } = constants.errno;
   const allow = answer(0x7fff0000);
   const program = [
     load(ARCHITECTURE),
@@ -53,6 +55,8 @@ export function seccompFilter(): Buffer {
       ...when(AT_LEAST, X32_CALLS, fail(ENOSYS)),
       ...[IO_URING_SETUP, CLONE3].flatMap((call) => when(EQUALS, call, fail(ENOSYS))),
       ...[...refused, PIDFD_GETFD].flatMap((call) => when(EQUALS, call, fail(EPERM))),
+      // Room claimed now and filled later would escape the folder's share of the volume.
+      ...when(EQUALS, fallocate, fail(EOPNOTSUPP)),
       ...when(EQUALS, clone, load(FIRST_ARGUMENT), ...when(HAS_BITS, CLONE_NEWUSER, fail(EPERM)), allow),
       ...when(
         EQUALS,

@@ -5,7 +5,7 @@ import { connect, type Socket } from 'node:net';
 import { basename, dirname, join, relative } from 'node:path';
 import type { Files } from '../../crds/agent-folder.ts';
 import { sandboxPaths } from '../api/folder-layout.ts';
-import { fromWorkerSchema, workerArguments, type FromWorker, type ToWorker, type WorkerKind } from '../api/worker.ts';
+import { fromWorkerSchema, type FromWorker, type ToWorker, type WorkerKind } from '../api/worker.ts';
 import type { Folder } from '../sealing/folder.ts';
 import { mountGuarded } from '../volume/mounts.ts';
 import { readMessages, writeMessage } from './channel.ts';
@@ -76,7 +76,7 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
       ...['--ro-bind', sandboxes.workerDirectory, sandboxPaths.worker],
       ...['--bind', sockets, SOCKETS, '--bind', view.path, sandboxPaths.folder],
     ],
-    nodeArguments: workerArguments(kind),
+    nodeArguments: sandboxes.workerArguments(kind),
   });
   let cause: WorkerExit | undefined;
   let refreshed: Promise<unknown> = Promise.resolve();

@@ -23,7 +23,7 @@ async function mountAndServe({ path, mountPoint, uid, devices }: SealedDirectory
     'setpriv',
     [
       ...[`--reuid=${uid}`, `--regid=${uid}`, '--clear-groups', '--no-new-privs', '--pdeathsig=KILL'],
-      ...['gocryptfs', '-fg', '-nosyslog', '-noprealloc', '-masterkey=stdin', path, '/dev/fd/3'],
+      ...['gocryptfs', '-fg', '-nosyslog', '-masterkey=stdin', path, '/dev/fd/3'],
     ],
     // Its warnings name files, so they go nowhere.
     {
