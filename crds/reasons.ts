@@ -13,6 +13,7 @@ export const reasons = {
   Simulated: 'The platform is simulated: nothing is protected from the host.',
   NameInUse: 'Another object has a name that this Harness needs.',
   ChildRefused: 'The API server refused an object of this Harness.',
+  ReconcileFailed: 'The operator met an error and is retrying. Its log has the details.',
   RollingOut: 'Pods are being replaced, one at a time.',
   UpgradeBlocked: 'The rollout would lose consents or peers.',
   ScalingDown: 'Holders are moving off the pods that are to go.',
@@ -39,7 +40,7 @@ export const reasons = {
 
   // Attestation, of a pod or of its peers
   Attested: 'The peer proved a pinned identity.',
-  NotContacted: 'The pod has not yet called this peer.',
+  NotAttempted: 'The pod has not yet called this peer.',
   Unreachable: 'No connection.',
   HandshakeFailed: 'The other end does not speak this version of RA-TLS.',
   AttestationBusy: 'The other end has too many requests for evidence.',
@@ -64,6 +65,7 @@ export const reasons = {
   HarnessFull: 'Every pod of the Harness is full. Raise replicas or holdersPerPod.',
   DuplicateKey: 'An older Holder of this Harness has the same public key.',
   Placing: 'The holder is being placed on a pod.',
+  Reclaiming: 'The pod is asking its siblings for the consent.',
   AwaitingConsent: 'Waiting for the first consent: the holder runs "holdfast consent".',
   AwaitingWallet: 'No pod has the consent any more: the holder runs "holdfast consent" or "holdfast wallet serve".',
   Consented: 'The holder has consented.',
@@ -124,6 +126,7 @@ export const reasons = {
   WorkerExited: 'The worker died during the run.',
   WorkerFailedToStart: 'The worker did not start.',
   PodRestarted: 'The pod restarted during the run.',
+  RecordUnwritable: "The holder's record could not be written.",
   ConsentEnded: 'The consent ended during the run.',
   DefinitionRemoved: 'The agent was removed during the run.',
 } as const satisfies Record<string, string>;

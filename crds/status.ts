@@ -29,7 +29,7 @@ const common = {
 const peerStatusSchema = z.object({
   name: z.string().max(64),
   reachable: z.boolean(),
-  attestation: reason.describe('`Attested`, `NotContacted`, or why the peer was refused.'),
+  attestation: reason.describe('`Attested`, `NotAttempted`, or why the peer was refused.'),
 });
 
 const podStatusSchema = z.object({

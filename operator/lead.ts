@@ -27,7 +27,7 @@ import { worldOf, type Settings, type World } from './world.ts';
 /** A dispatch of this many runs holds status writes back. */
 const BURST = 20;
 
-export interface LeadOptions extends Pick<LinkOptions, 'key' | 'collateralFor'> {
+export interface LeadOptions extends Pick<LinkOptions, 'key' | 'collateral'> {
   caches: Caches;
   settings: Settings;
   metrics: RunMetrics;
@@ -37,7 +37,7 @@ export interface LeadOptions extends Pick<LinkOptions, 'key' | 'collateralFor'> 
 
 /** Builds the reconcilers for one term as leader. Nothing of them outlives `kit.signal`. */
 export function lead(kit: Kit, { key, ledgerSinks, askWebhook, ...parts }: LeadOptions): World {
-  const { caches, settings, collateralFor } = parts;
+  const { caches, settings, collateral } = parts;
   const events = new EventRecorder(kit);
   const world = worldOf({ ...parts, kit, events, wakePod: (pod) => triggers.wakePod(pod) });
   const harnesses = new HarnessReconciler(world);
@@ -114,7 +114,7 @@ export function lead(kit: Kit, { key, ledgerSinks, askWebhook, ...parts }: LeadO
     log: kit.log,
     key,
     allowSimulated: settings.allowSimulated,
-    collateralFor,
+    collateral,
     dispatching: (runs, done) => runs >= BURST && dispatches.take(done),
   });
   return world;

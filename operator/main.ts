@@ -1,8 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { hostname } from 'node:os';
+import { CollateralSource } from '../egress/evidence/collateral-source.ts';
+import { filesIn } from '../egress/evidence/supplied-collateral.ts';
 import { watchCluster } from './cache/caches.ts';
-import { collateralSourceOf } from './collateral.ts';
+
 import { backoffMs, pause } from './kit/backoff.ts';
 import { holdLease } from './kit/lease.ts';
 import { lead } from './lead.ts';
@@ -43,7 +45,14 @@ export async function runRelay(argv: string[]): Promise<void> {
 
 async function operate(host: Host, options: OperatorOptions): Promise<void> {
   const { kit, registry } = host;
-  const { namespace = host.namespace, allowedRuntimeClasses, allowSimulated, ledgerFile, ledgerOtlpUrl } = options;
+  const {
+    namespace = host.namespace,
+    allowedRuntimeClasses,
+    allowSimulated,
+    ledgerFile,
+    ledgerOtlpUrl,
+    collateralDir,
+  } = options;
   const key = await patiently(host, async () => {
     await requireCurrentCrds(kit.api);
     return loadOperatorKey(kit.api, namespace);
@@ -62,7 +71,12 @@ async function operate(host: Host, options: OperatorOptions): Promise<void> {
     key,
     settings: { allowedRuntimeClasses, allowSimulated, operatorKey: key.publicKey },
     metrics: runMetrics(registry),
-    collateralFor: collateralSourceOf(options, kit.log),
+    collateral: new CollateralSource({
+      amdUrl: options.amdUrl,
+      intelUrl: options.intelUrl,
+      supplied: collateralDir === undefined ? undefined : () => filesIn(collateralDir),
+      onError: (error) => kit.log.warn({ err: error }, 'Cannot get vendor collateral'),
+    }),
     ledgerSinks: [
       ...(ledgerFile ? [jsonLinesSink(ledgerFile)] : []),
       ...(ledgerOtlpUrl ? [otlpSink(ledgerOtlpUrl, options.ledgerOtlpHeaders)] : []),

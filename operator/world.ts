@@ -1,4 +1,4 @@
-import type { Collateral, Report } from '../egress/evidence/collateral.ts';
+import type { CollateralSource } from '../egress/evidence/collateral-source.ts';
 import type { Caches } from './cache/caches.ts';
 import type { HolderView } from './cache/holder-view.ts';
 import { oldest } from './cache/user-object.ts';
@@ -22,7 +22,7 @@ interface Parts {
   settings: Settings;
   events: EventRecorder;
   metrics: RunMetrics;
-  collateralFor: (report: Report) => Promise<Collateral>;
+  collateral: CollateralSource;
   /** Reconciles all that depends on whether this pod serves. */
   wakePod: (pod: ObjectRef & { harnessKey: string }) => void;
 }

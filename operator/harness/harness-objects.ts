@@ -1,7 +1,6 @@
 import type { V1PersistentVolumeClaim } from '@kubernetes/client-node';
 import { labels } from '../../crds/annotations.ts';
 import { digestOf } from '../../crds/digest.ts';
-import { parseDuration } from '../../crds/duration.ts';
 import type { Harness } from '../../crds/harness.ts';
 import { parseQuantity } from '../../crds/quantity.ts';
 import { INITDATA_ANNOTATION, measuredPod } from '../../egress/identity/measured-pod.ts';
@@ -11,7 +10,6 @@ import { ownedBy, resources } from '../resources.ts';
 
 const MIB = 2 ** 20;
 const GATEWAY_MEMORY = 512 * MIB;
-const SHUTDOWN_SECONDS = 30;
 
 export interface HarnessInput {
   name: string;
@@ -53,8 +51,7 @@ export function podTemplateOf(
       resources: { requests: amounts, limits: amounts },
     })),
     runtimeClassName,
-    // An evicted pod lets its runs end.
-    terminationGracePeriodSeconds: Math.ceil(parseDuration(runtime.limits.runTimeout) / 1000) + SHUTDOWN_SECONDS,
+
     nodeSelector: pod.nodeSelector,
     tolerations: pod.tolerations,
     affinity: pod.affinity,

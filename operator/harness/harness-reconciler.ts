@@ -56,7 +56,10 @@ export class HarnessReconciler {
     } catch (error) {
       if (error instanceof NameInUse) notes.work = stalled('NameInUse', error.message);
       else if (isRefusal(error)) notes.work = stalled('ChildRefused', error.message);
-      else throw error;
+      else {
+        notes.work ??= progressing('ReconcileFailed');
+        throw error;
+      }
       return { at: Date.now() + RETRY_REFUSED_MS };
     }
   }

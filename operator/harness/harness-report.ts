@@ -39,7 +39,7 @@ export function harnessReport(
   const views = world.caches.pods.group(key).filter(({ ordinal }) => ordinal !== undefined);
   const pods = views.sort((a, b) => Number(a.ordinal) - Number(b.ordinal)).map((pod) => podStatusOf(pod, world));
   const readyReplicas = pods.filter(({ state }) => state === 'Ready').length;
-  const expiries = links.flatMap(({ mirror }) => mirror.pod?.collateralExpiresAt ?? []);
+  const expiries = links.flatMap(({ collateralExpiresAt }) => collateralExpiresAt ?? []);
   const refusedPeer = pods.flatMap(({ peers }) => peers ?? []).find(({ attestation }) => !UNREFUSED.has(attestation));
 
   return {
@@ -68,7 +68,7 @@ export function harnessReport(
   };
 }
 
-const UNREFUSED = new Set<Reason>(['Attested', 'NotContacted', 'Unreachable']);
+const UNREFUSED = new Set<Reason>(['Attested', 'NotAttempted', 'Unreachable']);
 
 function verdictOf(work: Verdict | null | undefined, pods: { name: string; state: Reason }[], short: boolean): Verdict {
   const failed = pods.find(({ state }) => state !== 'Ready' && !PASSING.has(state));
@@ -95,7 +95,7 @@ function podStatusOf(pod: PodView, world: World) {
     peers: reported?.peers.slice(0, 65).map(({ name, reachable, verdict }) => ({
       name: name.slice(0, 64),
       reachable,
-      attestation: verdict === 'Unknown' ? 'NotContacted' : knownReason(verdict),
+      attestation: knownReason(verdict),
     })),
   };
 }

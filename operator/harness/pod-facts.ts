@@ -31,7 +31,7 @@ export function podFactsOf(pod: PodView, revision: string, world: World): PodFac
     contact: 'serving',
     settled:
       residents.every(([key]) => mirror.holders.has(key)) &&
-      holders.every(({ phase, reclaiming }) => phase !== 'Moving' && !reclaiming),
+      holders.every(({ phase, reclaiming }) => phase === 'Consented' || (phase !== 'Moving' && !reclaiming)),
     uncopied: holders.filter((state) => isUncopied(state, link, world)).length,
     draining: mirror.pod?.draining ?? false,
     // A run that waits for a peer could wait for ever, and has no timeout to end it.

@@ -8,7 +8,7 @@ export type UpgradeCost = NonNullable<HarnessStatus['upgrade']>;
 
 /** Asks each outdated pod whether its consents and peers would accept the new runtime. Undefined if all would. */
 export async function upgradeCost(
-  { namespace, spec }: HarnessView,
+  { namespace, name, spec }: HarnessView,
   outdated: PodFacts[],
   world: World,
 ): Promise<UpgradeCost | undefined> {
@@ -16,13 +16,18 @@ export async function upgradeCost(
     initdata: measure({ role: 'runtime', runtime: spec.runtime }).initdata,
     signature: spec.signature,
   };
+  const links = world.linksOf(`${namespace}/${name}`);
   const cost = { lockedOutHolders: 0, uncopiedHolders: 0, refusingPeers: 0 };
   await Promise.all(
     outdated.map(async ({ name, contact, uncopied }) => {
       const link = world.links.get(`${namespace}/${name}`);
       if (contact !== 'serving' || !link) return void (cost.uncopiedHolders += uncopied);
-      const { lockedOut, peersLost } = await link.call('checkUpgrade', question);
+      const { lockedOut, peersLost, copiesLockedOut } = await link.call('checkUpgrade', question);
       cost.lockedOutHolders += lockedOut;
+      // Their own pod is down and cannot speak for them.
+      cost.lockedOutHolders += copiesLockedOut.filter(
+        (holder) => !links.some((each) => each.serving && each.mirror.holders.has(holder)),
+      ).length;
       cost.refusingPeers = Math.max(cost.refusingPeers, peersLost);
     }),
   );

@@ -47,7 +47,7 @@ export class HolderReconciler {
     const link = world.linkTo(holder.harnessKey, home.ordinal);
     if (!link?.serving) return;
     const state = await introduce(holder, link);
-    if (state.phase === 'Moving' || state.reclaiming) return;
+    if (state.phase === 'Moving' || (state.reclaiming && state.phase !== 'Consented')) return;
 
     if (WITHOUT_FOLDER.has(state.phase) && home.to === undefined) {
       const claim = await searchForFolder(holder, world);

@@ -25,7 +25,8 @@ export function standingOf(holder: HolderView, world: World): Standing {
   if (!link) return { obstacle: progressing('PodsStarting') };
   if (link.trouble) return { obstacle: progressing(link.trouble) };
   const state = link.serving ? link.mirror.holders.get(holder.publicKey) : undefined;
-  return state && (state.phase === 'Consented' || !state.reclaiming) ? { link, state } : {};
+  if (state?.reclaiming && state.phase !== 'Consented') return { obstacle: progressing('Reclaiming') };
+  return state ? { link, state } : {};
 }
 
 /** Whether the pod has the Holder's present pause and limits. */

@@ -25,7 +25,7 @@ export async function holdLease(kit: Kit, options: LeaseOptions): Promise<void> 
   const durationMs = durationSeconds * 1000;
   const path = pathOf(leases, options);
   const call = <T>(at: string, method: string, body?: object) =>
-    api.request<T>(at, { method, body, signal: AbortSignal.timeout(durationMs / 3) });
+    api.request<T>(at, { method, body, signal: AbortSignal.timeout(Math.round(durationMs / 3)) });
   // Expiry is timed on our own clock from when we saw the last change, since clocks of nodes differ.
   let seen: { lease?: Lease; at: number } = { at: 0 };
   let term: AbortController | undefined;

@@ -149,7 +149,7 @@ export function fleetMetrics(registry: Registry, currentWorld: () => World | und
   perPod(
     'holdfast_collateral_expiry_timestamp_seconds',
     'When the vendor collateral of a pod expires.',
-    ({ collateralExpiresAt }) => (collateralExpiresAt ? collateralExpiresAt / 1000 : []),
+    (_, { collateralExpiresAt }) => (collateralExpiresAt ? collateralExpiresAt / 1000 : []),
   );
 
   perPod(

@@ -4,7 +4,8 @@ import type { Logger } from 'pino';
 import type { Pool } from 'undici';
 import type { Reason } from '../../crds/reasons.ts';
 import { AttestationError } from '../../egress/evidence/attestation-error.ts';
-import type { Collateral, Report } from '../../egress/evidence/collateral.ts';
+import type { CollateralSource } from '../../egress/evidence/collateral-source.ts';
+import type { Report } from '../../egress/evidence/collateral.ts';
 import type { Attested } from '../../egress/identity/attested.ts';
 import { RATLS_PORT } from '../../egress/identity/pod-shape.ts';
 import type { SigningKey } from '../../egress/keys/signing-key.ts';
@@ -35,7 +36,7 @@ export interface LinkOptions {
   log: Logger;
   key: SigningKey;
   allowSimulated: boolean;
-  collateralFor(report: Report): Promise<Collateral>;
+  collateral: CollateralSource;
   /** Told of each batch that starts runs, with a promise of its end. */
   dispatching(runs: number, done: Promise<unknown>): void;
 }
@@ -59,6 +60,7 @@ export class PodLink {
   trouble: Reason | undefined;
   /** The last report that needed vendor collateral. Simulated pods have none. */
   report: Report | undefined;
+  collateralExpiresAt: number | undefined;
   /** What this boot of the pod has been told, by topic. */
   readonly told = new Map<string, string>();
   readonly #options: LinkOptions;
@@ -80,7 +82,7 @@ export class PodLink {
         open: { host: pod.ip, port: RATLS_PORT },
         credential: { key: options.key },
         accept: (peer) => this.#accept(peer),
-        collateralFor: (report) => options.collateralFor((this.report = report)),
+        collateralFor: async (report) => (await options.collateral.get((this.report = report))).collateral,
       },
       {
         connections: 8,

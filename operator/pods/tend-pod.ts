@@ -2,6 +2,7 @@ import { digestOf } from '../../crds/digest.ts';
 import type { Command, Sibling } from '../../gateway/api/control.ts';
 import { RATLS_PORT } from '../../egress/identity/pod-shape.ts';
 import { folderKeyOf } from '../cache/holder-view.ts';
+import { keyOf } from '../kit/resource.ts';
 import type { Outcome } from '../kit/work-queue.ts';
 import type { World } from '../world.ts';
 import type { PodLink } from './pod-link.ts';
@@ -17,16 +18,17 @@ export async function tendPod(key: string, world: World): Promise<Outcome> {
   // A new leader must not pass on a list that is short only because it has not reached everyone yet.
   if (others.some((other) => !other.connected && !other.trouble)) return;
 
+  // Siblings cannot verify the pod without collateral, so that goes first. Its failure holds up nothing else.
+  const collateral = tellCollateral(link, world);
+  await collateral.catch(() => undefined);
   const wasServing = link.serving;
   await Promise.all([
     tell(link, 'workers', { type: 'setMaxWorkers', maxWorkers: harness.spec.maxWorkers }),
-    // Before its siblings, who cannot verify it without.
-    tellCollateral(link, world).then(() =>
-      tell(link, 'siblings', { type: 'setSiblings', siblings: others.flatMap(siblingOf) }),
-    ),
+    tell(link, 'siblings', { type: 'setSiblings', siblings: others.flatMap((other) => siblingOf(other, world)) }),
   ]);
   if (!wasServing) world.wakePod(link.pod);
   await releaseOrphans(link, world);
+  await collateral;
   return link.report && { at: Date.now() + COLLATERAL_CHECK_MS };
 }
 
@@ -38,13 +40,16 @@ async function tell(link: PodLink, topic: string, command: Command): Promise<voi
 }
 
 async function tellCollateral(link: PodLink, world: World): Promise<void> {
-  if (link.report)
-    await tell(link, 'collateral', { type: 'setCollateral', collateral: await world.collateralFor(link.report) });
+  if (!link.report) return;
+  const { collateral, expiresAt } = await world.collateral.get(link.report);
+  await tell(link, 'collateral', { type: 'setCollateral', collateral });
+  link.collateralExpiresAt = expiresAt;
 }
 
 /** A pod that only the operator has lost sight of stays a sibling, under its last known boot. */
-function siblingOf({ pod, mirror }: PodLink): Sibling[] {
-  return mirror.cursor ? [{ name: pod.name, host: pod.ip, port: RATLS_PORT, boot: mirror.cursor.boot }] : [];
+function siblingOf({ pod, mirror, connected }: PodLink, world: World): Sibling[] {
+  const alive = connected || world.caches.pods.get(keyOf(pod))?.ready;
+  return alive && mirror.cursor ? [{ name: pod.name, host: pod.ip, port: RATLS_PORT, boot: mirror.cursor.boot }] : [];
 }
 
 /** This stands in for a finalizer, which would hang a namespace once the operator is gone. */
