@@ -1,6 +1,7 @@
 /** agent.yaml: an Agent's fields in snake_case, with `on` for `feed`, and as people type them. */
 import * as z from 'zod';
 import { type Definition, definitionFields, withoutDefaults } from './agent.ts';
+import { tidyCron } from './cron.ts';
 import { tidyDuration } from './duration.ts';
 import { InputError, quoted } from './input-error.ts';
 import { triggerFields } from './schedule.ts';
@@ -23,14 +24,12 @@ function typed<Schema extends z.ZodType>(tidy: (text: string) => string, schema:
   }, schema);
 }
 
-function tidyCron(text: string): string {
-  const fields = text.trim().split(/\s+/);
-  if (fields.length === 6) {
-    throw new InputError(`${quoted(text)} has six fields, and a schedule has five`, {
-      fix: 'Remove the seconds or the year. For less than a minute, use "every".',
-    });
-  }
-  return text.includes('@') ? fields.join(' ').toLowerCase() : fields.join(' ').toUpperCase();
+function tidyFiveFields(typed: string): string {
+  const text = tidyCron(typed);
+  if (text.split(' ').length !== 6) return text;
+  throw new InputError(`${quoted(text)} has six fields, and a schedule has five`, {
+    fix: 'Remove the seconds or the year. For less than a minute, use "every".',
+  });
 }
 
 const isBlank = (value: unknown) => value === null || (typeof value === 'string' && value.trim() === '');
@@ -52,7 +51,7 @@ const triggerSchema = z
   .strictObject(
     {
       every: typed(tidyDuration, triggerFields.every),
-      at: typed(tidyCron, triggerFields.at),
+      at: typed(tidyFiveFields, triggerFields.at),
       time_zone: triggerFields.timeZone,
       on: triggerFields.feed,
     },

@@ -94,6 +94,12 @@ function readCron(text: string): Cron {
 
 const crons = new LRUCache<string, Cron>({ max: 16_384, memoMethod: (text) => readCron(text) });
 
+/** One spelling for each schedule, so that `fri` and `FRI` give the same digest. */
+export function tidyCron(typed: string): string {
+  const text = typed.trim().replace(/\s+/g, ' ');
+  return text.startsWith('@') ? text.toLowerCase() : text.toUpperCase();
+}
+
 export function parseCron(text: string): Cron {
   return crons.memo(text);
 }

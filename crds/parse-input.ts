@@ -24,7 +24,21 @@ const SYNONYMS = new Map([
   ['action', 'verdict'],
 ]);
 
-function suggestKey(key: string, known: string[]): string {
+/** The fields of an object schema, under any `optional`, `default` or `preprocess`. */
+function shapeOf({ def }: z.ZodType): Record<string, z.ZodType> {
+  const { shape, innerType, out } = def as {
+    shape?: Record<string, z.ZodType>;
+    innerType?: z.ZodType;
+    out?: z.ZodType;
+  };
+  const inner = innerType ?? out;
+  return shape ?? (inner ? shapeOf(inner) : {});
+}
+
+function suggestKey(key: string, schema: z.ZodType): string {
+  const [parent] = Object.entries(shapeOf(schema)).find(([, field]) => Object.hasOwn(shapeOf(field), key)) ?? [];
+  if (parent) return `It belongs under "${parent}".`;
+  const known = Object.keys(shapeOf(schema));
   const synonym = SYNONYMS.get(key);
   if (synonym && known.includes(synonym)) return `Did you mean "${synonym}"?`;
   const typed = key.slice(0, 64).toLowerCase();
@@ -38,7 +52,7 @@ function explain(issue: z.core.$ZodRawIssue): string | undefined {
   if (issue.input === undefined) return 'is missing. Add it.';
   switch (issue.code) {
     case 'unrecognized_keys':
-      return `is not a known key. ${suggestKey(issue.keys[0] ?? '', Object.keys((issue.inst as z.ZodObject).shape))}`;
+      return `is not a known key. ${suggestKey(issue.keys[0] ?? '', issue.inst as z.ZodType)}`;
     case 'invalid_type':
       return issue.input === null
         ? 'has no value. Give it one, or remove it.'

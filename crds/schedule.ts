@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { CRON_FIX, CRON_SHAPE, MAX_CRON_LENGTH, parseCron } from './cron.ts';
+import { CRON_FIX, CRON_SHAPE, MAX_CRON_LENGTH, parseCron, tidyCron } from './cron.ts';
 import type { Schedule, Trigger } from './decide.ts';
 import { MINUTE, durationSchema, parseDuration } from './duration.ts';
 import { cel, passes, patterned } from './fields.ts';
@@ -17,6 +17,7 @@ export const triggerFields = {
     .optional()
     .describe('A fixed interval from 1s to 366d. The first run is at once.'),
   at: patterned(CRON_SHAPE, MAX_CRON_LENGTH, `is not a five-field cron schedule. ${CRON_FIX}`)
+    .overwrite(tidyCron)
     .superRefine(passes(parseCron))
     .optional()
     .describe('Five-field cron, or `@daily` and its kin.'),
