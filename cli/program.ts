@@ -1,5 +1,6 @@
 import { Command, CommanderError } from 'commander';
 import manifest from '../package.json' with { type: 'json' };
+import * as attestation from './attestation/commands.ts';
 import * as author from './author/commands.ts';
 import { messageOf, UsageError } from './failure.ts';
 import * as front from './front/commands.ts';
@@ -28,7 +29,7 @@ export function buildProgram(): Command {
   for (const area of [sign, author]) area.register(program);
 
   program.commandsGroup('For the platform team:');
-  for (const area of [platform, front, processes]) area.register(program);
+  for (const area of [platform, attestation, front, processes]) area.register(program);
   return program.helpCommand(true);
 }
 

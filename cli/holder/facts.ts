@@ -52,7 +52,7 @@ export function runtimeFacts(runtime: Runtime, running?: Pick<Overview, 'plugins
     ),
     Limits: [
       `${limits.runsPerDay} runs a day for each agent, each of up to ${limits.runTimeout} and ${limits.workerMemory}`,
-      limits.tokensPerDay ? `${limits.tokensPerDay} tokens a day` : 'No cap on tokens',
+      limits.tokensPerDay ? `${limits.tokensPerDay} tokens a day` : 'No cap of its own on tokens',
     ],
     'Its policy': describePolicy(runtime.policy),
     Auditors:

@@ -14,11 +14,14 @@ export async function revoke(options: HolderOptions): Promise<void> {
   try {
     // First, so that "wallet serve" gives nothing back even if the pod cannot be told.
     await wallet.update(destination, (current) => current && { ...current, revokedAt: at });
-    const { ledgerHead } = await client.call('revoke', { at }).catch((error: unknown) => {
-      throw new Refusal(
-        `The pod was NOT told, so your agents may still be running. Try again, or have your Holder deleted. ${messageOf(error)}`,
-      );
-    });
+    const { ledgerHead } = await session
+      .overview()
+      .then(() => client.call('revoke', { at }))
+      .catch((error: unknown) => {
+        throw new Refusal(
+          `The pod was NOT told, so your agents may still be running. Try again, or have your Holder deleted. ${messageOf(error)}`,
+        );
+      });
     await session.remember(ledgerHead);
   } finally {
     await connection.close();

@@ -16,6 +16,8 @@ export interface OpenOptions extends HolderOptions {
   chatPort?: number;
 }
 
+const assetDirectory = join(import.meta.dirname, import.meta.url.endsWith('.ts') ? '../../dist/cli/page' : 'page');
+
 /** Two origins, so that nothing shown in chat can reach the page that approves. */
 export async function open(options: OpenOptions): Promise<void> {
   const signal = interruption();
@@ -30,7 +32,6 @@ export async function open(options: OpenOptions): Promise<void> {
   const work = async (session: Session) => {
     const chat = `${await serve(chatSite(session.client.dispatcher, chatToken), options.chatPort)}/?token=${chatToken.text}`;
     const model = new PageModel(session, chat);
-    const assetDirectory = join(import.meta.dirname, 'page');
     const origin = await serve(walletSite({ session, model, token, launchCode, assetDirectory }), options.port);
     const wallet = `${origin}/${token.text}/`;
 

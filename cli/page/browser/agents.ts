@@ -14,6 +14,7 @@ const ordinary: Record<string, [label: string, tone: Tone]> = {
   WaitingForChanges: ['Watching', 'good'],
   Manual: ['Ready', 'plain'],
   Paused: ['Paused', 'plain'],
+  NeedsHolder: ['Needs your answer', 'warn'],
   Unsigned: ['Needs your approval', 'warn'],
 };
 
