@@ -114,6 +114,16 @@ test('entries shipped twice are shown once', async () => {
   expect(result).toMatchObject({ seqs: [1, 2, 3, 4, 5, 6], problems: [], ledgers: [{ duplicates: 5 }] });
 });
 
+test('a line that breaks off is a fault only if it was not shipped again', async () => {
+  for (let length = 0; length < lines[5].length; length++) {
+    const reader = new LedgerReader({});
+    await reader.read([...lines.slice(0, 5), lines[5].slice(0, length), lines[5]], 'file');
+    expect(reader.finish().problems).toEqual([]);
+  }
+  const { problems } = await read(lines.with(5, lines[5].slice(0, 99)));
+  expect(problems).toEqual([{ kind: 'malformed', source: 'file', line: 6 }]);
+});
+
 test('files of shippers that took turns verify together, in any order', async () => {
   const reader = new LedgerReader({ key: auditor });
   const entries = [...(await reader.read(pick(3, 4), 'b')), ...(await reader.read(pick(1, 2, 5, 6), 'a'))];
@@ -148,6 +158,6 @@ test('a pipeline may reorder the keys of a line', async () => {
 });
 
 test('a line of a newer version is reported as that', async () => {
-  const { problems } = await read([...lines, '{"v":2,"seq":7}']);
+  const { problems } = await read([...lines, '{"v":2,"seq":7,"signature":""}']);
   expect(problems).toEqual([{ kind: 'newer', source: 'file', line: 7 }]);
 });

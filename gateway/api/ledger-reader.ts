@@ -44,6 +44,8 @@ export class LedgerReader {
   readonly #epochs = new Map<string, KeyObject | null>();
   readonly #waiting = new Map<string, LedgerLine[]>();
   readonly #linesRead = new Map<string, number>();
+  /** Lines that break off, by their entry. That is no fault once the shipper has written the entry again. */
+  readonly #torn = new Map<number, LedgerProblem>();
   readonly #problems: LedgerProblem[] = [];
   #waitingCount = 0;
   #unreadable = 0;
@@ -80,6 +82,7 @@ export class LedgerReader {
 
   finish({ after = 0, heads = [] }: Expectations = {}): LedgerReport {
     const chains = [...this.#chains.values()].filter(({ entries }) => entries > 0);
+    for (const problem of this.#torn.values()) this.#report(problem);
     for (const chain of chains) {
       const { holder } = chain;
       if (!chain.endorsed) this.#report({ kind: 'unendorsed', holder });
@@ -103,8 +106,14 @@ export class LedgerReader {
 
   #parse(text: string, source: string, number: number): LedgerLine | undefined {
     const line = parseLine(text);
-    if (typeof line !== 'string') return (this.#holder ?? line.holder) === line.holder ? line : undefined;
-    if (/"(seq|signature)"/.test(text)) this.#report({ kind: line, source, line: number });
+    if (typeof line !== 'string') {
+      this.#torn.delete(line.seq);
+      return (this.#holder ?? line.holder) === line.holder ? line : undefined;
+    }
+    const [, tornSeq] = /^{"v":1,"seq":(\d+),/.exec(text) ?? [];
+    const problem = { kind: line, source, line: number };
+    if (tornSeq && this.#torn.size < MAX_PROBLEMS) this.#torn.set(Number(tornSeq), problem);
+    else if (text.includes('"signature":')) this.#report(problem);
     else if (text.trim() !== '') this.#otherLines++;
     return undefined;
   }
