@@ -11,6 +11,8 @@ const podSchema = harnessSpecSchema.shape.pod.unwrap().extend({
   /** For AMD's and Intel's certificates, where the cluster has a mirror. */
   amdUrl: z.url().optional(),
   intelUrl: z.url().optional(),
+  /** On a closed network: the ConfigMap whose `collateral` entry holds those certificates. */
+  collateralConfigMap: objectNameSchema.optional(),
 });
 
 /** A front's measured configuration, and under `pod` what Kubernetes needs besides. */

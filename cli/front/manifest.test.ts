@@ -14,9 +14,10 @@ const fileWith = (fields: object = {}) =>
   parseInput(frontFileSchema, { ...base, callers: { publisher: key.publicKey }, ...fields });
 
 test('the printed pod proves the printed identity, signed by the publisher', async () => {
-  const resources = { limits: { 'nvidia.com/pgpu': 1 } };
+  const withGpu = { ...upstream, container: { ...upstream.container, gpus: 1 } };
+  const resources = { limits: { memory: '8Gi' } };
   const options = { namespace: 'tools', publisher: { key, serial: 3 } };
-  const { identity, url, objects } = await frontManifest(fileWith({ pod: { resources } }), options);
+  const { identity, url, objects } = await frontManifest(fileWith({ upstream: withGpu, pod: { resources } }), options);
   const [deployment, service] = objects as any[];
   const { metadata, spec } = deployment.spec.template;
 
@@ -27,7 +28,10 @@ test('the printed pod proves the printed identity, signed by the publisher', asy
   expect(attester.identity).toBe(identity);
   expect(attester.signature).toEqual({ publisher: key.publicKey, role: 'tool', name: 'web_search', serial: 3 });
   expect(url).toBe('https://web-search.tools:8443/mcp');
-  expect(spec.containers).toMatchObject([{ name: 'front' }, { name: 'upstream', resources }]);
+  expect(spec.containers).toMatchObject([
+    { name: 'front' },
+    { name: 'upstream', resources: { limits: { memory: '8Gi', 'nvidia.com/pgpu': 1 } } },
+  ]);
   expect(metadata.labels).toMatchObject(service.spec.selector);
 });
 

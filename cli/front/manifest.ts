@@ -22,7 +22,7 @@ export interface FrontManifest {
 export async function frontManifest(file: FrontFile, options: ManifestOptions = {}): Promise<FrontManifest> {
   const { namespace, publisher } = options;
   const { role, pod, ...front } = file;
-  const { replicas, apiKeySecret, amdUrl, intelUrl, resources, labels, ...scheduling } = pod;
+  const { replicas, apiKeySecret, amdUrl, intelUrl, collateralConfigMap, resources, labels, ...scheduling } = pod;
 
   const identity = measure({ role, front }).digest;
   const claims = { role, name: front.name, platform: front.platform, identity };
@@ -33,10 +33,17 @@ export async function frontManifest(file: FrontFile, options: ManifestOptions = 
     }),
     ...(amdUrl && { HOLDFAST_AMD_URL: { value: amdUrl } }),
     ...(intelUrl && { HOLDFAST_INTEL_URL: { value: intelUrl } }),
+    ...(collateralConfigMap && {
+      HOLDFAST_COLLATERAL: { valueFrom: { configMapKeyRef: { name: collateralConfigMap, key: 'collateral' } } },
+    }),
   };
   const { annotations, spec } = measuredPod({ role, front }, { signature, variables });
-  // The resources, a GPU say, are for the server if it runs here.
-  const containers = spec.containers.map((each) => (each === spec.containers.at(-1) ? { ...each, resources } : each));
+  const gpus = front.upstream.container?.gpus;
+  const sized = gpus ? { ...resources, limits: { ...resources?.limits, 'nvidia.com/pgpu': gpus } } : resources;
+  // The resources are for the server, if it runs here.
+  const containers = spec.containers.map((each) =>
+    each === spec.containers.at(-1) ? { ...each, resources: sized } : each,
+  );
 
   const name = front.name.replaceAll('_', '-');
   const selector = { 'app.kubernetes.io/name': 'holdfast-front', 'app.kubernetes.io/instance': name };

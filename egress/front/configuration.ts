@@ -15,6 +15,8 @@ const containerSchema = z.strictObject({
   /** The whole command line: it replaces the image's entry point. */
   command: z.array(z.string().max(4096)).min(1).max(128),
   env: z.record(variableName, z.string().max(4096)).default({}),
+  /** NVIDIA GPUs passed through to it. */
+  gpus: z.int().min(1).max(16).optional(),
 });
 
 const upstreamSchema = z

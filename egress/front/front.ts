@@ -1,12 +1,12 @@
 import http, { type IncomingMessage, type ServerResponse } from 'node:http';
 import http2 from 'node:http2';
 import type { Socket } from 'node:net';
-import type { Server } from 'node:tls';
+import type { Server, TLSSocket } from 'node:tls';
 import { AttestationError } from '../evidence/attestation-error.ts';
 import type { Attester } from '../ratls/attester.ts';
-import { MAX_CONNECTION_AGE_MS } from '../ratls/messages.ts';
 import { callerOf, serveAttested, type Caller } from '../ratls/server.ts';
 import { isBelieved, refusalOf } from './admission.ts';
+import { readyForHttp2 } from './http2-handover.ts';
 import { holderHeader, readyPath } from './protocol.ts';
 import { refuse, Upstream } from './upstream.ts';
 
@@ -66,20 +66,21 @@ function modelServer(upstream: Upstream, believes?: (caller: Caller) => boolean)
 }
 
 /** Everyone whom a tool admits is a signed runtime, and so is believed. */
-function toolServer(upstream: Upstream): http.Server {
+function toolServer(upstream: Upstream): http2.Http2Server {
   const server = http2.createServer({
     maxSessionMemory: 256,
     settings: { maxConcurrentStreams: maxToolStreams, initialWindowSize: 1024 * 1024 },
   });
-  server.on('session', (session) => {
-    const ageing = setTimeout(() => session.close(), MAX_CONNECTION_AGE_MS + 60_000).unref();
-    session.once('close', () => clearTimeout(ageing));
+  const [takeOver] = server.listeners('connection') as [(socket: TLSSocket) => void];
+  server.removeAllListeners('connection').on('connection', (socket: TLSSocket) => {
+    void readyForHttp2(socket).then(() => socket.destroyed || takeOver.call(server, socket));
   });
   // Node's compatibility layer gives HTTP/2 the same requests and responses, under other types.
-  return (server as unknown as http.Server).on('request', (request, response) => {
+  (server as unknown as http.Server).on('request', (request, response) => {
     if (request.url === readyPath) void sendReadiness(upstream, response);
     else void upstream.forward(request, response, holderOf(request));
   });
+  return server;
 }
 
 function holderOf({ headers }: IncomingMessage): string | undefined {

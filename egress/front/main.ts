@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { AttestationError } from '../evidence/attestation-error.ts';
 import { HEALTH_PORT, RATLS_PORT } from '../identity/pod-shape.ts';
 import { loadAttester } from '../ratls/attester.ts';
+import { keepCollateralFresh } from '../ratls/fresh-collateral.ts';
 import { upstreamKeyVariable } from './configuration.ts';
 import { createFront, sendReason, type Front } from './front.ts';
 import { readyPath } from './protocol.ts';
@@ -14,7 +15,7 @@ export interface FrontProcess {
   env: NodeJS.ProcessEnv;
   /** Resolves to stop. */
   stopped: Promise<unknown>;
-  log(line: string): void;
+  log: (line: string) => void;
   host?: string;
   ports?: { attested: number; health: number };
 }
@@ -51,7 +52,7 @@ export async function runFront(process: FrontProcess): Promise<void> {
   await front.close();
 }
 
-async function start({ env, host }: FrontProcess, port: number): Promise<Started> {
+async function start({ env, host, stopped, log }: FrontProcess, port: number): Promise<Started> {
   const attester = await loadAttester(env);
   const { configuration } = attester;
   const needsKey = configuration.role !== 'runtime' && configuration.front.upstream.apiKey;
@@ -62,6 +63,9 @@ async function start({ env, host }: FrontProcess, port: number): Promise<Started
 
   const front = createFront(attester, apiKey);
   await once(front.server.listen(port, host), 'listening');
+  const running = new AbortController();
+  void stopped.then(() => running.abort());
+  void keepCollateralFresh(attester, env, running.signal, (error) => log(String(error)));
   return {
     front,
     async reason() {

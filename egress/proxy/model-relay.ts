@@ -2,6 +2,7 @@ import type { IncomingHttpHeaders, ServerResponse } from 'node:http';
 import { StringDecoder } from 'node:string_decoder';
 import { createParser, type EventSourceParser } from 'eventsource-parser';
 import { errors, type Dispatcher } from 'undici';
+import { AttestationError } from '../evidence/attestation-error.ts';
 import { mebibyte } from './bounded-body.ts';
 import type { Completion } from './completion.ts';
 import { isObject, parseObject, type JsonObject } from './json.ts';
@@ -92,7 +93,8 @@ export class ModelRelay implements Dispatcher.DispatchHandler {
     if (error instanceof errors.HeadersTimeoutError || error instanceof errors.BodyTimeoutError) {
       return this.#fail(504, 'model_silent', 'The model stayed silent for too long.');
     }
-    this.#fail(502, 'model_unavailable', `The model is unavailable (${this.#health.state().reason}).`);
+    const why = error instanceof AttestationError ? error.reason : 'PeerUnavailable';
+    this.#fail(502, 'model_unavailable', `The model is unavailable (${why}).`);
   }
 
   #onEvent(data: string): void {

@@ -2,6 +2,7 @@ import { urlToHttpOptions } from 'node:url';
 import type { PeerPin, Runtime } from '../../crds/harness.ts';
 import { AttestationError } from '../evidence/attestation-error.ts';
 import { refusalOf } from '../front/admission.ts';
+import { readyForHttp2 } from '../front/http2-handover.ts';
 import type { Candidate } from '../identity/attested.ts';
 import { platformClassOf } from '../identity/configuration.ts';
 import { requirePin } from '../identity/pin.ts';
@@ -48,7 +49,7 @@ export class Peers {
           connectAttested(dial).then(
             ({ socket }) => {
               health.connected();
-              return socket;
+              return readyForHttp2(socket);
             },
             (error: Error) => Promise.reject(noteRefusal(health, error)),
           );

@@ -14,7 +14,7 @@ interface Finding {
 
 /** The part of secretlint's rule interface that its scanners use. Its own runner is asynchronous and indexes lines. */
 interface Scanner {
-  meta: { id: string; type: string };
+  meta: { id: string };
   create(
     context: { createTranslator(): (id: string, data: unknown) => unknown; report(finding: Finding): void },
     options: object,
@@ -22,7 +22,7 @@ interface Scanner {
 }
 
 // Not the preset's filter, which would let a comment in a mail switch scanning off.
-const scanners = (rules as unknown as Scanner[]).filter(({ meta }) => meta.type === 'scanner');
+const scanners = (rules as unknown as Scanner[]).filter(({ meta }) => !meta.id.endsWith('-filter-comments'));
 
 /** Replaces private keys, well-known token formats and matches of the RE2 `extraPatterns`. */
 export function redactor(extraPatterns: readonly string[]): (text: string) => string {
