@@ -54,12 +54,29 @@ function stateOf({ schedule, record, refusal, activeRun, pausedBy, feed }: Holde
 }
 
 /** By the agent's own name or, for a holder with cluster access, by the name of its Agent. */
-export async function findAgent(session: Session, { agents }: Overview, name: string): Promise<HolderAgent> {
+export async function lookUpAgent(
+  session: Session,
+  { agents }: Overview,
+  name: string,
+): Promise<HolderAgent | undefined> {
   const named = (wanted?: string) => agents.find((agent) => agent.name.normalize() === wanted?.normalize());
-  const agent = agents.find((each) => each.name === name) ?? named(name) ?? named(await declaredName(session, name));
-  if (agent) return agent;
+  return agents.find((each) => each.name === name) ?? named(name) ?? named(await declaredName(session, name));
+}
+
+export async function findAgent(session: Session, overview: Overview, name: string): Promise<HolderAgent> {
+  const agent = await lookUpAgent(session, overview, name);
+  if (!agent) throw noSuchAgent(overview, name);
+  return agent;
+}
+
+export function noSuchAgent({ agents, asks }: Overview, name: string): Refusal {
   const known = agents.map((each) => `"${each.name}"`).join(', ');
-  throw new Refusal(`You have no agent named "${name}". ${known ? `Yours are ${known}.` : 'You have none yet.'}`);
+  const waiting = asks.some(({ subject }) => subject.kind === 'definition')
+    ? ' See "holdfast asks" for those that await your approval.'
+    : '';
+  return new Refusal(
+    `You have no agent named "${name}". ${known ? `Yours are ${known}.` : 'You have none yet.'}${waiting}`,
+  );
 }
 
 async function declaredName({ destination }: Session, objectName: string): Promise<string | undefined> {

@@ -37,7 +37,9 @@ export function chooseFolder(
   if (wishes.newFolder) {
     throw new Refusal('The pod has a folder of yours. Leave out --new-folder, or first run "holdfast folder destroy".');
   }
-  if (known?.consent.enrolment === onPod) {
+  const madeHere = wallet.madeEnrolmentId(wishes.movedFrom ?? place, onPod);
+  // An id that was tampered with must not lock out a wallet that knows the right one.
+  if (known && (known.consent.enrolment === onPod || !madeHere)) {
     const { consent, ledgerHead } = known;
     if (consent.platformClass === 'hardware' && platformClass === 'simulated') {
       throw new Refusal('Your folder was made on confidential hardware, so its key never goes to a simulated pod.');
@@ -46,9 +48,15 @@ export function chooseFolder(
       consent.platformClass === platformClass
         ? 'The pod will get the key of your folder.'
         : 'Your folder was made on a simulated pod, whose host may have kept its key. Export it, destroy it and start anew to be protected.';
-    return { enrolment: onPod, platformClass: consent.platformClass, ledgerHead, create: false, consequence };
+    return {
+      enrolment: consent.enrolment,
+      platformClass: consent.platformClass,
+      ledgerHead,
+      create: false,
+      consequence,
+    };
   }
-  if (!wallet.madeEnrolmentId(wishes.movedFrom ?? place, onPod)) {
+  if (!madeHere) {
     throw new Refusal(
       `The pod claims a folder that this wallet did not make for ${nameOfPlace(wishes.movedFrom ?? place)}, so no key was sent. If its volume came from another harness, name that with --moved-from NAMESPACE/HARNESS.`,
     );

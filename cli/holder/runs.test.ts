@@ -14,6 +14,7 @@ const reply = (text: string) =>
 
 test('following a run prints its last lines and stops when it ends', async () => {
   pod.addAgent({}, { activeRun: { ...admitted, phase: 'Running' } });
+  pod.script.runs = () => ({ runs: [] });
   pod.script.log = ({ offset }) => {
     pod.agents[0].state = { runs: [ended('Succeeded')] };
     return {

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Overview } from '../../gateway/api/holder.ts';
+import { GatewayRefusal } from '../../gateway/api/rpc.ts';
 import type { ActiveRun, EndedRun } from '../../gateway/api/state.ts';
 import { readTranscript, type TranscriptEntry } from '../../gateway/api/transcript.ts';
 import { Refusal } from '../failure.ts';
@@ -7,7 +8,7 @@ import type { HolderOptions } from '../options.ts';
 import { emit, note, print, printJson, table } from '../output.ts';
 import { formatTime } from '../time-text.ts';
 import { visibleLine } from '../visible-text.ts';
-import { agentView, findAgent } from './agent-view.ts';
+import { agentView, lookUpAgent, noSuchAgent } from './agent-view.ts';
 import { requireConsented, withSession, type Session } from './session.ts';
 
 const FOLLOW_MS = 300;
@@ -29,14 +30,20 @@ export async function listAgents(options: HolderOptions): Promise<void> {
   });
 }
 
-export async function listRuns(name: string, options: HolderOptions): Promise<void> {
+/** Newest first. An agent that was removed still has its history. */
+async function historyOf(session: Session, overview: Overview, wanted: string) {
+  const { name = wanted, activeRun } = (await lookUpAgent(session, overview, wanted)) ?? {};
+  const { runs: ended } = await session.client.call('runs', { name }).catch((error: unknown) => {
+    throw error instanceof GatewayRefusal && error.reason === 'UnknownAgent' ? noSuchAgent(overview, wanted) : error;
+  });
+  return { name, runs: activeRun && !ended.some(({ id }) => id === activeRun.id) ? [activeRun, ...ended] : ended };
+}
+
+export async function listRuns(wanted: string, options: HolderOptions): Promise<void> {
   await withSession(options, async (session, overview) => {
-    const agent = await findAgent(session, overview, name);
-    const { runs: ended } = await session.client.call('runs', { name: agent.name });
-    const active = agent.activeRun && !ended.some(({ id }) => id === agent.activeRun?.id) ? [agent.activeRun] : [];
-    const runs = [...active, ...ended];
+    const { name, runs } = await historyOf(session, overview, wanted);
     const heading = ['RUN', 'CAUSE', 'STARTED', 'TOOK', 'OUTCOME', 'TOKENS'];
-    emit(options, runs, runs.length > 0 ? table([heading, ...runs.map(rowOf)]) : `"${agent.name}" has not run yet.`);
+    emit(options, runs, runs.length > 0 ? table([heading, ...runs.map(rowOf)]) : `"${name}" has not run yet.`);
   });
 }
 
@@ -47,22 +54,22 @@ function rowOf(run: ActiveRun | EndedRun) {
   return [...start, took, outcomeOf(run), run.tokens];
 }
 
-export function outcomeOf({ outcome, reason }: { outcome?: string; reason?: string }): string {
+export function outcomeOf({ outcome, reason }: EndedRun): string {
   return [outcome, reason && `(${reason})`].filter(Boolean).join(' ');
 }
 
 /** Shows the newest run unless one is named. With `follow`, stays until that run ends. */
-export async function showLogs(name: string, run: string | undefined, options: HolderOptions & { follow?: boolean }) {
+export async function showLogs(wanted: string, run: string | undefined, options: HolderOptions & { follow?: boolean }) {
   await withSession(options, async (session, first) => {
-    const agent = await findAgent(session, first, name);
+    const { name, runs } = await historyOf(session, first, wanted);
     const show = (entry: TranscriptEntry) =>
       options.output === 'json' ? printJson(entry, 0) : print(renderEntry(entry));
-    let id = run ?? agent.activeRun?.id ?? agent.runs[0]?.id;
-    if (id === undefined && !options.follow) throw new Refusal(`"${agent.name}" has not run yet.`);
+    let id = run ?? runs[0]?.id;
+    if (id === undefined && !options.follow) throw new Refusal(`"${name}" has not run yet.`);
     if (run && !/^[\w-]{1,64}$/.test(run)) throw new Refusal(`"${run}" is not a run id. See "holdfast agent runs".`);
 
     let overview = first;
-    const current = () => overview.agents.find((each) => each.name === agent.name);
+    const current = () => overview.agents.find((each) => each.name === name);
     const refresh = async (after?: Overview) => requireConsented((overview = await session.overview(after)));
     if (id === undefined) note('Waiting for the first run.');
     while (id === undefined) {
@@ -74,7 +81,7 @@ export async function showLogs(name: string, run: string | undefined, options: H
     for (;;) {
       // Looked at before reading, so that the last lines of a run are never missed.
       const active = current()?.activeRun?.id === id;
-      offset = await showFrom(session, { name: agent.name, run: id, offset }, show);
+      offset = await showFrom(session, { name, run: id, offset }, show);
       if (!active && offset === 0) note(`Run ${id} has no log: it never started, or is past the harness's retention.`);
       if (!active || !options.follow) return;
       await sleep(FOLLOW_MS);

@@ -76,6 +76,13 @@ async function endOfRun(cluster: Cluster, { metadata, status: before }: StoredAg
     const state = status?.state ?? 'not seen by the operator';
     if (status?.lastHandledRunRequest === token && state === 'Paused')
       throw new Refusal('the request waits: it is paused');
+    if (
+      status?.lastHandledRunRequest === token &&
+      !status.activeRun &&
+      status.acceptedDigest !== status.desiredDigest
+    ) {
+      throw new Refusal('the definition in its spec is not the one in force, which may allow no request');
+    }
     throw new NotYet(`${metadata.name} is ${state}`);
   });
 }
