@@ -9,6 +9,9 @@ spec:
   runtimeClassName: kata
   storage:
     size: 2Gi
+  pod:
+    resources:
+      limits: { memory: 1536Mi }
   runtime:
     image: registry.example/holdfast-runtime@sha256:0000000000000000000000000000000000000000000000000000000000000000
     # Runs without TEE hardware, and protects nothing from the host.

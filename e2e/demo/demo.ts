@@ -26,8 +26,7 @@ async function install(site: Site, model: RealModel | undefined): Promise<Person
     await site.applyHarness(model && { 'spec.runtime.model.name': model.name });
     const alice = await site.addHolder('alice');
     await site.applyAgent(alice, agent);
-    await site.waitForDeployments();
-    await site.waitForCondition('harness', 'main', 'Ready');
+    await site.waitUntilReady();
     return alice;
   });
 }

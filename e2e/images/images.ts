@@ -16,13 +16,7 @@ const builders = { buildah, docker };
 const lockPath = join(cacheDir, 'images');
 
 const recipes = {
-  holdfast: {
-    dockerfile: 'Dockerfile',
-    bundlers: [
-      ['scripts/build.ts', 'cli'],
-      ['scripts/build.ts', 'operator'],
-    ],
-  },
+  holdfast: { dockerfile: 'Dockerfile', bundlers: [['scripts/build.ts', 'cli']] },
   'holdfast-runtime': {
     dockerfile: 'runtime-image/Dockerfile',
     bundlers: [['scripts/build.ts', 'gateway'], ['runtime-image/build.ts']],

@@ -15,6 +15,7 @@ export async function installChart(
   const local = {
     image: { repository, digest, pullPolicy: 'Never' },
     replicas: 1,
+    relay: { replicas: 1 },
     allowedRuntimeClasses: [runtimeClassName],
     allowSimulated: true,
     watchNamespaces: [namespace],

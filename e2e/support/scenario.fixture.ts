@@ -46,9 +46,8 @@ export function scenario(name: string, { values, harness = {} }: ScenarioOptions
         'spec.replicas': 1,
         ...(typeof harness === 'function' ? await harness(site) : harness),
       });
-      await site.waitForDeployments();
+      await site.waitUntilReady();
       [state.model, state.mail] = await Promise.all([site.control('model'), site.control('mail')]);
-      await site.waitForCondition('harness', 'main', 'Ready');
       ready = true;
     }),
     2 * timeoutMs,

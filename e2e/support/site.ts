@@ -1,5 +1,6 @@
 import { mkdir, readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
+import type { V1PodList } from '@kubernetes/client-node';
 import type { FrontManifest } from '../../cli/front/manifest.ts';
 import type { AgentStatus, HarnessStatus, HolderStatus, RunStatus } from '../../crds/status.ts';
 import { clusterUp, type Cluster } from '../cluster/cluster.ts';
@@ -21,6 +22,7 @@ interface Statuses {
   agent: AgentStatus;
 }
 
+const crashLimit = 3;
 const dirOf = (namespace: string) => join(clusterDir, 'sites', namespace);
 
 /** One installation of Holdfast, in a namespace of its own. Everything in it starts from a file of examples/. */
@@ -162,8 +164,19 @@ export class Site {
     return lastRuns?.[0] as RunStatus;
   }
 
-  async waitForDeployments(): Promise<void> {
+  /** Waits until every Deployment has rolled out and every Harness is ready. A pod that keeps crashing ends the wait. */
+  async waitUntilReady(): Promise<void> {
+    const { crashing } = await waitFor('every pod to be ready', async () => {
+      const { items } = await this.kubectl.get<V1PodList>('pods');
+      const crashing = items.find(({ status }) =>
+        status?.containerStatuses?.some(({ ready, restartCount }) => !ready && restartCount >= crashLimit),
+      );
+      const ready = items.every(({ status }) => status?.containerStatuses?.every(({ ready }) => ready));
+      return (crashing ?? ready) && { crashing };
+    });
+    if (crashing) throw new Error(`The pod ${crashing.metadata?.name} keeps crashing.`);
     await this.kubectl.run('rollout', 'status', 'deployment', '--timeout=120s');
+    await this.kubectl.run('wait', 'harness', '--all', '--for=condition=Ready', '--timeout=120s');
   }
 
   /** A loopback port for `pod/x`, `deployment/x` or `service/x`. It comes back by itself after a restart. */
