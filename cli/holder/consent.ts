@@ -1,4 +1,4 @@
-import { harnessSchema, minTcbSchema, type Runtime } from '../../crds/harness.ts';
+import { minTcbSchema, type Runtime } from '../../crds/harness.ts';
 import { policySchema } from '../../crds/policy.ts';
 import { readYaml } from '../../crds/yaml-text.ts';
 import type { Attested } from '../../egress/identity/attested.ts';

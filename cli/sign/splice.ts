@@ -19,7 +19,7 @@ interface Edit {
 export function splice(source: string, file: string, insertions: Insertion[]): string {
   const lineCounter = new LineCounter();
   const documents = parseAllDocuments(source, { lineCounter });
-  const expected = documents.map((document): unknown => JSON.parse(JSON.stringify(document.toJS() ?? null)));
+  const expected = documents.map(valueOf);
   const unusual = (line?: number) =>
     new InputError('the signature cannot be placed without changing something else', {
       file,
@@ -49,10 +49,14 @@ export function splice(source: string, file: string, insertions: Insertion[]): s
 
   const written = parseAllDocuments(result);
   const same = (document: Document, index: number) =>
-    document.errors.length === 0 &&
-    isDeepStrictEqual(JSON.parse(JSON.stringify(document.toJS() ?? null)), expected[index]);
+    document.errors.length === 0 && isDeepStrictEqual(valueOf(document), expected[index]);
   if (written.length !== documents.length || !written.every(same)) throw unusual();
   return result;
+}
+
+/** A copy in which no two aliases share an object. */
+function valueOf(document: Document): unknown {
+  return JSON.parse(JSON.stringify(document.toJS() ?? null));
 }
 
 function editFor(source: string, document: Document, path: string[], quoted: string): Edit | undefined {
