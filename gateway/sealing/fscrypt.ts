@@ -2,7 +2,7 @@
 import { constants } from 'node:fs';
 import { open, type FileHandle } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { deriveFromFolderKey } from '../api/ledger-key.ts';
+import { deriveFromFolderKey } from '../api/folder-key.ts';
 import { hasCode } from '../volume/plain-file.ts';
 import { whenFree } from '../volume/retry.ts';
 import { StorageError } from '../volume/storage-error.ts';

@@ -3,7 +3,7 @@ import { spawn, type ChildProcess } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { chown, open, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { deriveFromFolderKey } from '../api/ledger-key.ts';
+import { deriveFromFolderKey } from '../api/folder-key.ts';
 import { mountGuarded, unmountAndRemove } from '../volume/mounts.ts';
 import { StorageError } from '../volume/storage-error.ts';
 import type { SealedDirectory, Sealing, Unlocked } from './sealing.ts';

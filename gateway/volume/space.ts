@@ -5,13 +5,16 @@ import type { FileHandle } from 'node:fs/promises';
 import { join } from 'node:path';
 import { hasCode, openPlainFile } from './plain-file.ts';
 import { StorageError } from './storage-error.ts';
-import { fallocate } from './system-calls.ts';
+import { fallocate, ioctl, syncfs } from './system-calls.ts';
 
 const MEBIBYTE = 2 ** 20;
 const RESERVED_SHARE = 0.05;
 const LEAST_RESERVE_BYTES = 32 * MEBIBYTE;
 const LEAST_FOLDER_BYTES = 16 * MEBIBYTE;
 const REBALANCE_MS = 500;
+/** More than a folder's journal and tables take. */
+const WORTH_TRIMMING_BYTES = 6 * MEBIBYTE;
+const FITRIM = 0xc0185879;
 
 interface OpenFolder {
   image: string;
@@ -56,6 +59,8 @@ export class Space {
       this.#open.delete(folder);
       if (this.#open.size === 0) this.#timer = void clearInterval(this.#timer);
       await this.#lastTurn;
+      // Failing to give room back is no reason to stay unlocked.
+      await trim(folder).catch(() => undefined);
       await ballast.close();
     };
     await this.#rebalance();
@@ -95,6 +100,15 @@ function measure(folder: OpenFolder) {
   const used = (blocks - bfree) * bsize - ballast;
   const unflushed = Math.max(0, used - statSync(folder.image).blocks * 512);
   return { folder, ballast, used, free: bavail * bsize, unflushed };
+}
+
+/** ext4 gives back the room of deleted files in the background, and drops that work at an unmount or a crash. */
+async function trim(folder: OpenFolder): Promise<void> {
+  // Deleted blocks count as used until the journal has them.
+  await syncfs(folder.ballast.fd);
+  if (statSync(folder.image).blocks * 512 - measure(folder).used < WORTH_TRIMMING_BYTES) return;
+  const everything = Buffer.alloc(24).fill(0xff, 8, 16);
+  await ioctl(folder.ballast.fd, FITRIM, everything);
 }
 
 async function resize(ballast: FileHandle, from: number, to: number): Promise<void> {

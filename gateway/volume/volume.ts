@@ -5,7 +5,7 @@ import { chmod, lstat, mkdir, readdir, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { Readable } from 'node:stream';
 import { publicKeyBytes } from '../../egress/keys/signing-key.ts';
-import { deriveFromFolderKey } from '../api/ledger-key.ts';
+import { deriveFromFolderKey } from '../api/folder-key.ts';
 import { allocatedBytes, Folder } from '../sealing/folder.ts';
 import { fscrypt } from '../sealing/fscrypt.ts';
 import { gocryptfs } from '../sealing/gocryptfs.ts';
