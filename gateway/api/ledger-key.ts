@@ -1,15 +1,10 @@
-import { hkdfSync } from 'node:crypto';
 import * as z from 'zod';
 import { sign, verify } from '../../egress/keys/signed.ts';
 import { signingKeyFromSeed, type SigningKey } from '../../egress/keys/signing-key.ts';
+import { deriveFromFolderKey } from './folder-key.ts';
 import { publicKeySchema } from './ids.ts';
 
 const PURPOSE = 'ledger-key';
-
-/** Each use of a folder key gets a key of its own. */
-export function deriveFromFolderKey(folderKey: Uint8Array, use: string, bytes = 32): Buffer {
-  return Buffer.from(hkdfSync('sha256', folderKey, '', `holdfast ${use}`, bytes));
-}
 
 /** Derived, so that it survives restarts and moves, and the wallet can name it before any pod has it. */
 export function ledgerSigningKey(folderKey: Uint8Array): SigningKey {

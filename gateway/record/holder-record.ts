@@ -1,6 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
+import { deriveFromFolderKey } from '../api/folder-key.ts';
 import type { LedgerHead } from '../api/ids.ts';
-import { deriveFromFolderKey, ledgerSigningKey, verifyEndorsement } from '../api/ledger-key.ts';
+import { ledgerSigningKey, verifyEndorsement } from '../api/ledger-key.ts';
 import { EMPTY_HEAD, type LedgerEvent } from '../api/ledger.ts';
 import { CommitFailed, RecordExists, WrongFolderKey } from './errors.ts';
 import { Journal } from './journal.ts';

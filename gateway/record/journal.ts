@@ -69,6 +69,7 @@ export class Journal {
       await this.#file.datasync();
     }
     const frame = encodeFrame(this.#key, this.#end, payload);
+    checkSize(frame.end);
     this.#torn = true;
     await writeAll(this.#file, frame.bytes, this.#end.bytes);
     this.#torn = false;
@@ -93,12 +94,18 @@ export class Journal {
   }
 }
 
+/** Never write what `open` would refuse. */
+function checkSize({ bytes }: FileEnd): void {
+  if (bytes > MAX_BYTES) throw new RangeError(`The record's journal would pass ${MAX_BYTES} bytes.`);
+}
+
 async function install(dir: string, key: Buffer, snapshot: string): Promise<{ file: FileHandle; end: FileEnd }> {
   const draft = join(dir, `${NAME}.new`);
   await rm(draft, { force: true });
   const file = await openPlainFile(draft, DURABLE | constants.O_CREAT | constants.O_EXCL);
   try {
     const { bytes, end } = encodeFile(key, snapshot);
+    checkSize(end);
     await writeAll(file, bytes, 0);
     await rename(draft, join(dir, NAME));
     return { file, end };
