@@ -1,4 +1,5 @@
 import { createECDH, createPrivateKey, createPublicKey, hash, webcrypto, type KeyObject } from 'node:crypto';
+import type { Extension } from '@peculiar/x509';
 import { signingKeyFromSeed } from '../keys/signing-key.ts';
 import type { SnpCollateral } from './collateral.ts';
 import { levelOids } from './snp-chain.ts';
@@ -27,7 +28,7 @@ export async function mintChain(
   const ca = [new x509.BasicConstraintsExtension(true, undefined, true)];
   const levels = Object.values(levelOids).map((oid) => new x509.Extension(oid, false, Uint8Array.of(2, 1, 0)));
 
-  const issue = (serialNumber: string, subject: Party, issuer: Authority, extensions: x509.Extension[]) =>
+  const issue = (serialNumber: string, subject: Party, issuer: Authority, extensions: Extension[]) =>
     x509.X509CertificateGenerator.create({
       serialNumber,
       subject: subject.name,

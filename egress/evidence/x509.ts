@@ -1,4 +1,4 @@
-// @peculiar/x509 throws while loading unless this polyfill came first.
 import 'reflect-metadata';
 
-export * as x509 from '@peculiar/x509';
+// It throws while loading unless the polyfill has run, and a bundler keeps no order between static imports.
+export const x509 = await import('@peculiar/x509');

@@ -1,12 +1,7 @@
-import canonicalize from 'canonicalize';
-
 /**
- * Canonical JSON in printable ASCII, without a single quote. Whatever its strings hold,
+ * The same JSON value in printable ASCII, without a single quote. Whatever its strings hold,
  * it can stand inside a TOML literal string and as a Rego term.
  */
-export function inertJson(value: unknown): string {
-  return (canonicalize(value) ?? 'null').replace(
-    /[^ -&(-~]/g,
-    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  );
+export function inertJson(json: string): string {
+  return json.replace(/[^\n -&(-~]/g, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`);
 }

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { gunzipSync, gzipSync } from 'node:zlib';
+import canonicalize from 'canonicalize';
 import { AttestationError } from '../evidence/attestation-error.ts';
 import { agentPolicyOf } from './agent-policy.ts';
 import { configurationSchema, type Configuration } from './configuration.ts';
@@ -67,7 +68,7 @@ function render(written: unknown, configuration: Configuration): string {
 algorithm = "sha256"
 
 [data]
-"holdfast.json" = '''${inertJson(written)}'''
+"holdfast.json" = '''${inertJson(canonicalize(written) ?? '')}'''
 "policy.rego" = '''
 ${agentPolicyOf(configuration)}'''
 `;

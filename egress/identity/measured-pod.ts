@@ -5,12 +5,11 @@ import { HEALTH_PORT, podShapeOf, type ContainerShape, type SuppliedVariable } f
 export const INITDATA_ANNOTATION = 'io.katacontainers.config.hypervisor.cc_init_data';
 export const SIGNATURE_ANNOTATION = 'holdfast.dev/signature';
 
+type KeyReference = { name: string; key: string };
 type VariableSource =
   | { value: string }
-  | {
-      valueFrom:
-        { secretKeyRef: { name: string; key: string } } | { fieldRef: { apiVersion: 'v1'; fieldPath: string } };
-    };
+  | { valueFrom: { secretKeyRef: KeyReference } | { configMapKeyRef: KeyReference } }
+  | { valueFrom: { fieldRef: { apiVersion: 'v1'; fieldPath: string } } };
 type VariableSources = Partial<Record<SuppliedVariable, VariableSource>>;
 
 const field = (fieldPath: string): VariableSource => ({ valueFrom: { fieldRef: { apiVersion: 'v1', fieldPath } } });

@@ -13,6 +13,7 @@ export type SuppliedVariable =
   | 'HOLDFAST_POD'
   | 'HOLDFAST_AMD_URL'
   | 'HOLDFAST_INTEL_URL'
+  | 'HOLDFAST_COLLATERAL'
   | typeof upstreamKeyVariable;
 
 export interface ContainerShape {
@@ -24,6 +25,8 @@ export interface ContainerShape {
   ports: { name: string; containerPort: number }[];
   /** Block volumes, by the name of the pod's volume or claim template. */
   devices: { name: string; devicePath: string }[];
+  /** NVIDIA GPUs passed through to it. */
+  gpus: number;
   /** Also the group. */
   user: number;
   /** `privileged`, or the only capabilities kept. */
@@ -37,7 +40,7 @@ export interface PodShape {
 }
 
 const PATH = '/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin';
-const NODE_USER = 1000;
+const NON_ROOT = 65532;
 const ports = [
   { name: 'ratls', containerPort: RATLS_PORT },
   { name: 'health', containerPort: HEALTH_PORT },
@@ -57,6 +60,7 @@ export function podShapeOf(configuration: Configuration): PodShape {
     supplied: ['HOLDFAST_INITDATA', 'HOLDFAST_SIGNATURE', 'HOLDFAST_OPERATOR_KEY', 'HOLDFAST_POD'],
     ports,
     devices: [{ name: 'volume', devicePath: VOLUME_DEVICE }],
+    gpus: 0,
     user: 0,
     privileges: 'privileged',
     readOnlyRoot: false,
@@ -67,7 +71,7 @@ export function podShapeOf(configuration: Configuration): PodShape {
 function frontContainers({ image, platform, upstream }: FrontConfiguration): ContainerShape[] {
   const hardware = platform !== 'simulated';
   const supplied: SuppliedVariable[] = ['HOLDFAST_INITDATA', 'HOLDFAST_SIGNATURE'];
-  if (hardware) supplied.push('HOLDFAST_AMD_URL', 'HOLDFAST_INTEL_URL');
+  if (hardware) supplied.push('HOLDFAST_AMD_URL', 'HOLDFAST_INTEL_URL', 'HOLDFAST_COLLATERAL');
   if (upstream.apiKey) supplied.push(upstreamKeyVariable);
   const front: ContainerShape = {
     name: 'front',
@@ -77,13 +81,14 @@ function frontContainers({ image, platform, upstream }: FrontConfiguration): Con
     supplied,
     ports,
     devices: [],
+    gpus: 0,
     // Evidence comes from configfs, which only root may mount and write.
-    user: hardware ? 0 : NODE_USER,
+    user: hardware ? 0 : NON_ROOT,
     privileges: hardware ? ['SYS_ADMIN'] : [],
     readOnlyRoot: true,
   };
   if (!upstream.container) return [front];
-  const { command, env } = upstream.container;
+  const { command, env, gpus = 0 } = upstream.container;
   // Without capabilities it cannot mount configfs, so it cannot obtain evidence and pose as the front.
   const server: ContainerShape = {
     name: 'upstream',
@@ -93,6 +98,7 @@ function frontContainers({ image, platform, upstream }: FrontConfiguration): Con
     supplied: [],
     ports: [],
     devices: [],
+    gpus,
     user: 0,
     privileges: [],
     readOnlyRoot: false,

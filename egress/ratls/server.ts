@@ -1,4 +1,5 @@
-import type { IncomingMessage, Server as HttpServer, ServerResponse } from 'node:http';
+import { Server as HttpServer } from 'node:http';
+import type { Http2Server } from 'node:http2';
 import type { Duplex } from 'node:stream';
 import { createServer, type Server, type TLSSocket } from 'node:tls';
 import { AttestationError } from '../evidence/attestation-error.ts';
@@ -25,7 +26,7 @@ export type Caller = { kind: 'key'; key: string } | { kind: 'attested'; peer: At
 export interface ServeOptions {
   attester: Attester;
   /** Gets each admitted connection. It must not listen by itself. */
-  http: HttpServer;
+  http: HttpServer | Http2Server;
   /** Throws, or returns false, to refuse. Without it everyone is admitted, and routes must ask `callerOf`. */
   admit?: (caller: Caller) => void | boolean | Promise<void | boolean>;
   timeoutMs?: number;
@@ -85,15 +86,27 @@ export function serveAttested(options: ServeOptions): Server {
   server.maxConnections = MAX_CONNECTIONS;
   server.on('tlsClientError', (_error, socket) => socket.destroy());
 
-  http.keepAliveTimeout = maxAgeMs;
-  http.prependListener('request', (request: IncomingMessage, response: ServerResponse) => {
-    const admittedAt = admissions.get(request.socket)?.at ?? 0;
-    if (performance.now() - admittedAt > maxAgeMs) response.shouldKeepAlive = false;
-  });
+  retireOldConnections(http, maxAgeMs);
   // Node enforces header and request deadlines, and tracks connections, only for a server that has begun to listen.
   server.once('listening', () => http.emit('listening'));
   server.once('close', () => http.close());
   return server;
+}
+
+/** A caller's proof ages too. Requests in progress finish; the next one needs a new connection. */
+function retireOldConnections(http: HttpServer | Http2Server, maxAgeMs: number): void {
+  if (http instanceof HttpServer) {
+    http.keepAliveTimeout = maxAgeMs;
+    http.prependListener('request', (request, response) => {
+      const admittedAt = admissions.get(request.socket)?.at ?? 0;
+      if (performance.now() - admittedAt > maxAgeMs) response.shouldKeepAlive = false;
+    });
+    return;
+  }
+  http.on('session', (session) => {
+    const timer = setTimeout(() => session.close(), maxAgeMs).unref();
+    session.once('close', () => clearTimeout(timer));
+  });
 }
 
 async function exchange(socket: TLSSocket, { attester, admit }: ServeOptions): Promise<Caller> {
