@@ -2,13 +2,19 @@ import { createECDH, createPrivateKey, createPublicKey, hash, webcrypto, type Ke
 import type { Extension } from '@peculiar/x509';
 import { signingKeyFromSeed } from '../keys/signing-key.ts';
 import type { SnpCollateral } from './collateral.ts';
-import { levelOids } from './snp-chain.ts';
+import { HARDWARE_ID_OID, levelOids } from './snp-chain.ts';
 import { x509 } from './x509.ts';
 
 export interface SimulatedChain {
   /** Signs reports. */
   key: KeyObject;
   collateral: SnpCollateral;
+}
+
+interface ChainOptions {
+  chipId?: Buffer;
+  revoked?: boolean;
+  nextUpdate?: Date;
 }
 
 const ED25519 = { name: 'Ed25519' };
@@ -19,14 +25,12 @@ const notAfter = new Date('2120-01-01T00:00:00Z');
  * A chain shaped like AMD's, whose every key follows from `name`. The authorities sign with Ed25519,
  * which is deterministic, so one name always gives the same root, and that root can be pinned.
  */
-export async function mintChain(
-  name: string,
-  crl: { revoked?: boolean; nextUpdate?: Date } = {},
-): Promise<SimulatedChain> {
+export async function mintChain(name: string, options: ChainOptions = {}): Promise<SimulatedChain> {
   const [root, intermediate] = await Promise.all([authority(`ARK-${name}`), authority(`SEV-${name}`)]);
   const key = reportKey(name);
   const ca = [new x509.BasicConstraintsExtension(true, undefined, true)];
   const levels = Object.values(levelOids).map((oid) => new x509.Extension(oid, false, Uint8Array.of(2, 1, 0)));
+  const chip = options.chipId ? [new x509.Extension(HARDWARE_ID_OID, false, new Uint8Array(options.chipId))] : [];
 
   const issue = (serialNumber: string, subject: Party, issuer: Authority, extensions: Extension[]) =>
     x509.X509CertificateGenerator.create({
@@ -43,15 +47,15 @@ export async function mintChain(
   const certificates = await Promise.all([
     issue('01', root, root, ca),
     issue('02', intermediate, root, ca),
-    issue('03', { name: 'CN=SEV-VCEK', key }, intermediate, levels),
+    issue('03', { name: 'CN=SEV-VCEK', key }, intermediate, [...levels, ...chip]),
   ]);
   const list = await x509.X509CrlGenerator.create({
     issuer: root.name,
     signingKey: root.signingKey,
     signingAlgorithm: ED25519,
     thisUpdate: notBefore,
-    nextUpdate: crl.nextUpdate ?? notAfter,
-    entries: crl.revoked ? [{ serialNumber: '02', revocationDate: notBefore }] : [],
+    nextUpdate: options.nextUpdate ?? notAfter,
+    entries: options.revoked ? [{ serialNumber: '02', revocationDate: notBefore }] : [],
   });
   return {
     key,

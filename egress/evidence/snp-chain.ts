@@ -41,8 +41,7 @@ export async function endorsementOf(
   return { ...pinned, ...describeKey(leaf), periods };
 }
 
-/** The chip and firmware that a VCEK or VLEK certificate names, unverified. */
-export function describeKey(leaf: X509Certificate): Pick<Endorsement, 'subject' | 'levels' | 'hardwareId'> {
+function describeKey(leaf: X509Certificate): Pick<Endorsement, 'subject' | 'levels' | 'hardwareId'> {
   const certificate = new x509.X509Certificate(new Uint8Array(leaf.raw));
   const extension = (oid: string) => {
     const value = certificate.getExtension(oid)?.value;

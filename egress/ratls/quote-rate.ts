@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { AttestationError } from '../evidence/attestation-error.ts';
 
 const MAX_WAIT_MS = 5000;
@@ -17,6 +16,6 @@ export class QuoteRate {
     const at = Math.max(this.#nextAt, now - 1000 + this.#spacingMs);
     if (at - now > MAX_WAIT_MS) throw new AttestationError('AttestationBusy');
     this.#nextAt = at + this.#spacingMs;
-    if (at > now) await sleep(at - now);
+    if (at > now) await new Promise((resolve) => setTimeout(resolve, at - now));
   }
 }
