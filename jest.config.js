@@ -1,5 +1,5 @@
 const shared = {
-  transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'esnext' } }] },
+  transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'esnext', experimental: { keepImportAttributes: true } } }] },
   extensionsToTreatAsEsm: ['.ts'],
   modulePathIgnorePatterns: ['<rootDir>/.holdfast/', '<rootDir>/dist/'],
 };

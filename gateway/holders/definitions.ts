@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { definitionDigest, definitionSchema, type Definition } from '../../crds/agent.ts';
+import { dueSlots } from '../../crds/decide.ts';
 import { digestOf } from '../../crds/digest.ts';
 import { DAY } from '../../crds/duration.ts';
 import { parseInput } from '../../crds/parse-input.ts';
@@ -214,8 +215,14 @@ export class Definitions {
   #acceptance(revision: Revision): Amendment {
     const { definition, digest, signer } = revision;
     const trigger = JSON.stringify(scheduleOf(definition, 0, 0).trigger);
+    const key = agentIdOf(definition.name);
+    const old = this.#journal.state.agents[key];
+    const at = Date.now();
+    const unrun = old?.revision
+      ? dueSlots(scheduleOf(old.revision.definition, old.since, 0), old.lastDue, at).count
+      : 0;
     return {
-      events: [{ type: 'accepted', agent: agentIdOf(definition.name), revision, trigger, at: Date.now() }],
+      events: [{ type: 'accepted', agent: key, revision, trigger, unrun, at }],
       ledger: [{ kind: 'definition', action: 'accepted', agent: definition.name, digest, signer }],
     };
   }

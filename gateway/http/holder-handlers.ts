@@ -139,13 +139,11 @@ async function overviewOf({ services }: Pod, placed: PlacedHolder): Promise<Over
     plugins: { digest: image.plugins.digest, tree: image.plugins },
     peers: peers.states(),
     agents:
-      holder?.roster
-        .all()
-        .map((found) => ({
-          ...holder.stateOf(found),
-          acceptedDigest: found.revision.digest,
-          name: found.agent.name,
-        })) ?? [],
+      holder?.roster.all().map((found) => ({
+        ...holder.stateOf(found),
+        acceptedDigest: found.revision.digest,
+        name: found.agent.name,
+      })) ?? [],
     asks: [...(holder?.asks.open ?? [])],
   };
 }

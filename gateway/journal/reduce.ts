@@ -54,7 +54,9 @@ function reduceAgent(agent: AgentJournal, event: AgentEvent): void {
       agent.revision = event.revision;
       agent.signedAt = Math.max(agent.signedAt, event.revision.signedAt);
       agent.withdrawn = false;
-      if (agent.trigger !== event.trigger) startSchedule(agent, event.trigger, event.at);
+      if (agent.trigger === event.trigger) return;
+      agent.skippedSlots += event.unrun;
+      startSchedule(agent, event.trigger, event.at);
       return;
     case 'withdrawn':
       agent.withdrawn = true;
@@ -103,7 +105,7 @@ function reduceAgent(agent: AgentJournal, event: AgentEvent): void {
 
 /** A new schedule has no past, and another feed's cursor and changes mean nothing to it. */
 function startSchedule(agent: AgentJournal, trigger: string, at: number): void {
-  Object.assign(agent, { trigger, since: at, lastDue: undefined, cursor: undefined, waiting: [], setAside: [] });
+  Object.assign(agent, { trigger, since: at, cursor: undefined, waiting: [], setAside: [] });
   if (agent.run) agent.run.changes = 0;
 }
 

@@ -17,7 +17,10 @@ export function runPrompt(definition: Definition, changes: readonly Change[], pa
   if (passes.length > 0) {
     const calls = passes.map(({ tool, args }) => ({ tool, args }));
     return [
-      'An earlier run asked to make the calls below, and the holder has now approved them.',
+      'An earlier run, which was given this task, was held up:',
+      definition.prompt,
+      '',
+      'It asked to make the calls below, and the holder has now approved them.',
       'Make each one once, with exactly these arguments, then note the result and stop.',
       JSON.stringify({ approvedCalls: calls }),
     ].join('\n');

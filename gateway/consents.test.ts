@@ -1,0 +1,183 @@
+import { execFileSync } from 'node:child_process';
+import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { runtimeAttester } from '../e2e/services/peers.fixture.ts';
+import { script } from '../e2e/services/script.ts';
+import { eventually, TestHarness, TestHolder, type TestPod } from './gateway.fixture.ts';
+import { describeMounted } from './volume/volume.fixture.ts';
+
+const remember = script({ tool: 'write', args: { file_path: 'state/note.md', content: 'Remember the milk.' } });
+const copyDisk = (from: string, to: string) => execFileSync('cp', ['--sparse=always', from, to]);
+
+describeMounted('consents', () => {
+  let harness: TestHarness;
+  let home: TestPod;
+  let sibling: TestPod;
+  beforeAll(async () => {
+    harness = await TestHarness.start({}, 2);
+    [home, sibling] = harness.pods;
+  });
+  afterAll(() => harness.close());
+
+  async function restart(holder: TestHolder, between = () => {}, attester = harness.peers.attester) {
+    await holder.pod.stop();
+    between();
+    await holder.pod.start(attester);
+    await holder.place();
+    return (await holder.state()).phase;
+  }
+  const copiesOn = (pod: TestPod) => pod.gateway!.pod.replicator.copies.all().map(({ holder }) => holder);
+  const noteOf = (holder: TestHolder) =>
+    holder.pod.gateway!.pod.placed.get(holder.holder)!.consented!.files.read('agents/Triage/state/note.md');
+
+  test('a folder is made only on request, and opens only with its own key', async () => {
+    const alice = new TestHolder(home);
+    await expect(alice.consent()).rejects.toMatchObject({ reason: 'NotPlaced' });
+    await alice.place();
+    await expect(alice.consent()).rejects.toMatchObject({ reason: 'FolderMissing' });
+    await alice.consent({}, { create: true });
+    await alice.wallet.call('revoke', { at: alice.now() });
+    alice.folderKey[0] ^= 1;
+    await expect(alice.consent({}, { create: true })).rejects.toThrow();
+    alice.folderKey[0] ^= 1;
+    expect((await alice.consent()).phase).toBe('Consented');
+  });
+
+  test('a pod refuses a consent that does not cover it, or that has run out', async () => {
+    const alice = new TestHolder(home);
+    await alice.place();
+    const refusal = (terms: object) => alice.consent(terms, { create: true }).catch((error) => error.reason);
+    expect(await refusal({ platformClass: 'hardware' })).toBe('SimulationRefused');
+    expect(await refusal({ identities: [], publishers: [] })).toBe('IdentityNotPinned');
+    expect(await refusal({ identities: [], minSerial: 2 })).toBe('SerialTooOld');
+    expect(await refusal({ expiresAt: Date.now() - 1 })).toBe('ConsentExpired');
+    expect(await refusal({ expiresAt: Date.UTC(2100, 0) })).toBe('ConsentExpired');
+  });
+
+  test('either pod can restart without the wallet', async () => {
+    const alice = await harness.enrol();
+    await sibling.stop();
+    await sibling.start();
+    await eventually(async () => (await alice.state()).copy?.boot === sibling.address.boot);
+    expect(await restart(alice)).toBe('Consented');
+  });
+
+  test('an upgraded pod gets the consent only if the publisher signed it, at a serial high enough', async () => {
+    const alice = await harness.enrol();
+    const { runtime, publisher, attester } = harness.peers;
+    const next = { ...runtime, limits: { ...runtime.limits, runsPerDay: 7 } };
+    for (const [signer, serial, lockedOut] of [
+      [undefined, 1, true],
+      [publisher, 0, true],
+      [publisher, 2, false],
+    ] as const) {
+      const upgraded = await runtimeAttester(next, signer, serial);
+      const cost = await sibling.control.call('checkUpgrade', {
+        initdata: upgraded.attester.initdata,
+        signature: upgraded.signature ?? '',
+      });
+      expect(cost.copiesLockedOut.includes(alice.holder)).toBe(lockedOut);
+      expect(await restart(alice, undefined, upgraded.attester)).toBe(lockedOut ? 'AwaitingWallet' : 'Consented');
+    }
+    await restart(alice, undefined, attester);
+  });
+
+  test('revoking stops the workers, locks the folder, drops both copies and voids the old consent', async () => {
+    const alice = await harness.enrol();
+    const old = await alice.grant();
+    await alice.declare({ prompt: remember });
+    await alice.run();
+    expect(await alice.state()).toMatchObject({ workers: 1, folderLocked: false });
+    await alice.wallet.call('revoke', { at: alice.now() });
+    expect(await alice.state()).toMatchObject({ phase: 'Revoked', workers: 0, folderLocked: true });
+    expect(copiesOn(sibling)).not.toContain(alice.holder);
+    expect(await restart(alice)).toBe('AwaitingWallet');
+    await expect(alice.wallet.call('consent', old)).rejects.toMatchObject({ reason: 'Superseded' });
+  });
+
+  test('releasing a holder drops both copies and keeps the folder', async () => {
+    const alice = await harness.enrol();
+    await home.send({ type: 'releaseHolder', holder: alice.holder });
+    expect(copiesOn(sibling)).not.toContain(alice.holder);
+    expect(await home.control.call('findFolder', { holder: alice.holder })).toEqual({ found: true });
+  });
+
+  test('a consent ends when it runs out', async () => {
+    const alice = await harness.enrol();
+    await alice.consent({ expiresAt: Date.now() + 3000 });
+    await eventually(async () => (await alice.state()).phase === 'ConsentExpired');
+    await eventually(() => !copiesOn(sibling).includes(alice.holder));
+  });
+
+  test('an older copy of the disk runs nothing until the wallet accepts it', async () => {
+    const alice = await harness.enrol();
+    await alice.declare({ prompt: remember });
+    const backup = `${home.disk.device}.backup`;
+    await restart(alice, () => copyDisk(home.disk.device, backup));
+    await alice.run();
+    expect(await restart(alice, () => copyDisk(backup, home.disk.device))).toBe('RolledBack');
+    expect(await alice.agent()).toBeUndefined();
+    // Neither another restart nor a wallet that knows no head clears it.
+    expect(await restart(alice)).toBe('RolledBack');
+    expect((await alice.consent()).phase).toBe('RolledBack');
+    expect((await alice.consent({}, { acceptRestore: true })).phase).toBe('Consented');
+    expect(await restart(alice)).toBe('Consented');
+  });
+
+  test('a head that only the wallet knows also reveals a rollback', async () => {
+    const alice = await harness.enrol();
+    const { head } = (await alice.state()).ledger!;
+    const { state } = await alice.wallet.call('overview', { ledgerHead: { seq: head.seq + 5, hash: head.hash } });
+    expect(state.phase).toBe('RolledBack');
+  });
+
+  test('a folder that has vanished is reported, never made anew', async () => {
+    const alice = await harness.enrol();
+    await home.stop();
+    await (await home.disk.mount()).purge(alice.holder);
+    await home.disk.unmount();
+    await home.start();
+    await alice.place();
+    expect((await alice.state()).phase).toBe('FolderMissing');
+  });
+
+  test('a move takes the files, the counts and the consent, and leaves a tombstone', async () => {
+    const alice = await harness.enrol();
+    await alice.declare({ prompt: remember });
+    await alice.run();
+    for (const [from, to] of [
+      [home, sibling],
+      [sibling, home],
+    ]) {
+      await from.send({ type: 'moveHolder', holder: alice.holder, to: to.name });
+      await eventually(async () => (await alice.state()).phase === 'Moved');
+      await expect(alice.consent({}, { create: true })).rejects.toMatchObject({ reason: 'Moved' });
+      alice.pod = to;
+      await alice.place();
+      await from.send({ type: 'releaseHolder', holder: alice.holder });
+      expect(await alice.agent()).toMatchObject({ record: { runsToday: 1 } });
+      expect(await noteOf(alice)).toBe('Remember the milk.');
+      expect(await from.control.call('findFolder', { holder: alice.holder })).toEqual({ found: false });
+      await eventually(() => copiesOn(from).includes(alice.holder) && !copiesOn(to).includes(alice.holder));
+    }
+  });
+
+  test('a move whose target dies leaves the holder where they were', async () => {
+    const alice = await harness.enrol();
+    await alice.declare({ prompt: remember });
+    await alice.run();
+    await sibling.stop();
+    await home.send({ type: 'moveHolder', holder: alice.holder, to: sibling.name });
+    await eventually(async () => (await alice.state()).moveFailed);
+    expect(await noteOf(alice)).toBe('Remember the milk.');
+    await sibling.start();
+  });
+
+  test('destroying a folder leaves room for a new one', async () => {
+    const alice = await harness.enrol();
+    await alice.declare();
+    await alice.wallet.call('destroy', {});
+    expect(await home.control.call('findFolder', { holder: alice.holder })).toEqual({ found: false });
+    await alice.consent({}, { create: true });
+    expect((await alice.wallet.call('definitions', {})).agents).toEqual([]);
+  });
+});

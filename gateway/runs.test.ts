@@ -1,0 +1,148 @@
+import { afterAll, afterEach, beforeAll, expect, test } from '@jest/globals';
+import { script } from '../e2e/services/script.ts';
+import { agentIdOf } from './api/ids.ts';
+import { eventually, TestHarness } from './gateway.fixture.ts';
+import { describeMounted } from './volume/volume.fixture.ts';
+
+const agent = agentIdOf('Triage');
+const quick = script({ say: 'Done.' });
+
+describeMounted('runs', () => {
+  let harness: TestHarness;
+  beforeAll(async () => void (harness = await TestHarness.start({ limits: { runTimeout: '6s' } })));
+  afterEach(() => harness.peers.model.clearFaults());
+  afterAll(() => harness.close());
+
+  test('a slot starts one run, however often and early it is asked for', async () => {
+    const alice = await harness.enrol();
+    const { schedule } = await alice.declare({ prompt: quick, trigger: { every: '1h' } });
+    const start = (slot: any) => ({ type: 'startRun', holder: alice.holder, agent, slot }) as const;
+    const first = start({ kind: 'timer', due: schedule!.since });
+    expect((await alice.pod.send(first, first, first)).sort()).toEqual(['SlotRefused', 'SlotRefused', undefined]);
+    await alice.ended();
+
+    const extra = [
+      { kind: 'timer', due: schedule!.since + 3_600_000 },
+      { kind: 'timer', due: schedule!.since + 1 },
+      { kind: 'request', seq: 0 },
+      { kind: 'feed', seq: 0 },
+    ];
+    expect(new Set(await alice.pod.send(first, ...extra.map(start)))).toEqual(new Set(['SlotRefused']));
+    expect(await alice.pod.send({ type: 'requestRun', holder: alice.holder, agent, token: 'now' })).toEqual([
+      'RequestNotAllowed',
+    ]);
+    expect((await alice.agent())!.record.request).toBeUndefined();
+    expect(alice.requestsTo('model')).toHaveLength(1);
+  });
+
+  test('each token of the cluster asks for one run', async () => {
+    const alice = await harness.enrol();
+    await alice.declare({ prompt: quick, runOnRequest: true });
+    const request = { type: 'requestRun', holder: alice.holder, agent, token: 'first' } as const;
+    await alice.pod.send(request);
+    await alice.dispatch();
+    await alice.pod.send(request);
+    expect(await alice.ended()).toMatchObject({ outcome: 'Succeeded', slot: { kind: 'request' } });
+    expect((await alice.agent())!.record.request).toBeUndefined();
+  });
+
+  test('the cap and the anchor survive re-creating the Agent, and a restart', async () => {
+    const alice = await harness.enrol();
+    const offer = await alice.signed({ prompt: quick, trigger: { every: '1s' }, limits: { runsPerDay: 2 } });
+    const { schedule } = await alice.offer(offer);
+    await alice.dispatch();
+    await alice.ended();
+    await alice.run();
+    await alice.pod.send({ type: 'withdrawAgent', holder: alice.holder, agent });
+    await alice.pod.stop();
+    await alice.pod.start();
+    await alice.place({ limits: { runsPerDay: 100 } });
+    await alice.consent();
+    expect(await alice.offer(offer)).toMatchObject({
+      schedule: { since: schedule!.since, runsPerDay: 2 },
+      record: { runsToday: 2 },
+    });
+    expect(await alice.wallet.call('run', { name: 'Triage' })).toEqual({ blocked: 'RunCapReached' });
+  });
+
+  test('a run that spends its tokens is stopped, and the next is blocked', async () => {
+    const alice = await harness.enrol();
+    await alice.declare({ prompt: script({ tool: 'mail.list' }, { tool: 'mail.list' }), limits: { tokensPerDay: 10 } });
+    expect(await alice.run()).toMatchObject({ outcome: 'Failed', reason: 'TokenCapReached' });
+    expect(alice.requestsTo('model')).toHaveLength(1);
+    expect(await alice.wallet.call('run', { name: 'Triage' })).toEqual({ blocked: 'TokenCapReached' });
+  });
+
+  test("a holder's token cap binds all their agents", async () => {
+    const alice = await harness.enrol();
+    await alice.place({ limits: { tokensPerDay: 10 } });
+    await alice.declare({ prompt: quick });
+    await alice.declare({ name: 'Other', prompt: quick });
+    await alice.run();
+    expect((await alice.agent('Other'))!.record.tokensSpent).toBe(true);
+  });
+
+  test('a model that hangs ends in a timeout, and a cancel ends a run at once', async () => {
+    const alice = await harness.enrol();
+    await alice.declare({ prompt: quick });
+    harness.peers.model.inject({ kind: 'hang', holder: alice.holder });
+    expect(await alice.run()).toMatchObject({ outcome: 'TimedOut' });
+
+    const { run } = await alice.wallet.call('run', { name: 'Triage' });
+    await eventually(() => alice.requestsTo('model').length === 2);
+    await alice.pod.send({ type: 'cancelRun', holder: alice.holder, agent, run: run! });
+    expect(await alice.ended()).toMatchObject({ id: run, outcome: 'Cancelled' });
+  });
+
+  test('a run that a restart cuts short is lost, and is not repeated', async () => {
+    const alice = await harness.enrol();
+    await alice.declare({ prompt: quick, trigger: { every: '1h' } });
+    harness.peers.model.inject({ kind: 'hang', holder: alice.holder });
+    const { slot } = await alice.dispatch();
+    await eventually(() => alice.requestsTo('model').length);
+    await alice.pod.stop();
+    await alice.pod.start();
+    await alice.place();
+    await alice.consent();
+    expect(await alice.ended()).toMatchObject({ outcome: 'Lost', reason: 'PodRestarted' });
+    expect(await alice.pod.send({ type: 'startRun', holder: alice.holder, agent, slot })).toEqual(['SlotRefused']);
+  });
+
+  test('while the model is down a run waits, and spends no cap', async () => {
+    const alice = await harness.enrol();
+    await alice.declare({ prompt: quick });
+    await harness.peers.model.close();
+    await eventually(async () => !(await alice.pod.gateway!.pod.services.peers.reachable([])));
+    await alice.wallet.call('run', { name: 'Triage' });
+    const waiting = await eventually(async () =>
+      [await alice.agent()].find((state) => state?.activeRun?.phase === 'PeerUnavailable'),
+    );
+    expect(waiting.record.runsToday).toBe(0);
+    await harness.peers.model.listen();
+    expect(await alice.ended()).toMatchObject({ outcome: 'Succeeded' });
+  });
+
+  test("a 402 pauses all of that holder's agents and says why, until one command resumes them", async () => {
+    const [alice, bob] = [await harness.enrol(), await harness.enrol()];
+    await alice.declare({ prompt: quick });
+    await alice.declare({ name: 'Other', prompt: script({ tool: 'read', args: { file_path: 'runs/paused.md' } }) });
+    await bob.declare({ prompt: quick });
+    harness.peers.model.inject({ kind: '402', holder: alice.holder, count: 1 });
+    expect(await alice.run()).toMatchObject({ outcome: 'Failed', reason: 'PaymentRequired' });
+    expect((await alice.agent('Other'))!.pausedBy).toEqual(['payment']);
+    expect((await bob.agent())!.pausedBy).toEqual([]);
+
+    const { files } = alice.pod.gateway!.pod.placed.get(alice.holder)!.consented!;
+    expect(await eventually(() => files.read('agents/Other/runs/paused.md'))).toContain('holdfast agent resume');
+    await alice.wallet.call('resume', {});
+    expect(await alice.run('Other')).toMatchObject({ outcome: 'Succeeded' });
+  });
+
+  test("the cluster cannot lift the holder's pause", async () => {
+    const alice = await harness.enrol();
+    await alice.declare({ prompt: quick });
+    await alice.wallet.call('pause', { name: 'Triage' });
+    await alice.pod.send({ type: 'pauseAgent', holder: alice.holder, agent, paused: false });
+    expect((await alice.agent())!.record.paused).toBe(true);
+  });
+});
