@@ -2,7 +2,8 @@
 export function interruption(): AbortSignal {
   const controller = new AbortController();
   const stop = () => {
-    process.off('SIGINT', stop).off('SIGTERM', stop);
+    // Not at once: the lock library's handler runs next, and kills the process if it finds itself alone.
+    setImmediate(() => process.off('SIGINT', stop).off('SIGTERM', stop));
     controller.abort();
   };
   process.on('SIGINT', stop).on('SIGTERM', stop);

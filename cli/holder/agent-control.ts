@@ -3,7 +3,7 @@ import type { EndedRun } from '../../gateway/api/state.ts';
 import { reportResults, type Action, type ControlOptions, type ControlResult } from '../agent-actions.ts';
 import { messageOf, Refusal, UsageError } from '../failure.ts';
 import type { Wallet } from '../wallet/wallet.ts';
-import { findAgent } from './agent-view.ts';
+import { agentView, findAgent } from './agent-view.ts';
 import { outcomeOf } from './runs.ts';
 import { requireConsented, Session } from './session.ts';
 
@@ -55,7 +55,7 @@ export async function controlAsHolder(action: Action, names: string[], options: 
 export async function act(
   { client }: Session,
   action: Action,
-  { name, pausedBy }: HolderAgent,
+  { name, pausedBy, record }: HolderAgent,
 ): Promise<ControlResult> {
   const done = (message: string, run?: string) => ({ name, ok: true, message, run });
   switch (action) {
@@ -65,7 +65,8 @@ export async function act(
     }
     case 'cancel': {
       const { run } = await client.call('cancel', { name });
-      return done(run ? `cancelled run ${run}` : 'has no run to cancel', run);
+      if (run) return done(`cancelled run ${run}`, run);
+      return done(record.request ? 'withdrew the request that waited' : 'has no run to cancel');
     }
     case 'pause':
       await client.call('pause', { name });
@@ -94,5 +95,7 @@ async function endOfRequestedRun(session: Session, before: HolderAgent, id: stri
     if (!agent?.record.request) throw new Refusal('the request was withdrawn before it ran');
     const [pauser] = agent.pausedBy;
     if (pauser) throw new Refusal(`the request waits, because ${pausers[pauser]}`);
+    if (agentView(agent, Date.now()).state.endsWith('CapReached'))
+      throw new Refusal('the request waits for the cap to reset at 00:00 UTC');
   }
 }

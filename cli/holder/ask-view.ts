@@ -58,10 +58,11 @@ export function viewOf(ask: Ask, definitions: Definitions): AskView {
   switch (subject.kind) {
     case 'definition': {
       const { definition, paused } = subject;
-      const tools = definition.tools ? definition.tools.join(', ') || 'no outside tool' : "all of the harness's tools";
+      const { tools } = definition;
+      const access = tools ? `these outside tools: ${tools.join(', ') || 'none'}` : "all of the harness's tools";
       return {
         ...view,
-        effect: `Approving signs this exact text. The agent then runs ${describeTrigger(definition)}, with ${tools}.`,
+        effect: `Approving signs this exact text. The agent then runs ${describeTrigger(definition)}, and may use ${access}.`,
         files: definitionChanges(definition, paused, definitions),
       };
     }

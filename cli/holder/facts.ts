@@ -63,13 +63,11 @@ export function runtimeFacts(runtime: Runtime, running?: Pick<Overview, 'plugins
 }
 
 export function termsFacts({ publishers, minSerial, minTcb, policy, identities }: Terms): Facts {
-  const trust = publishers.map(({ key, runtimes, agents }) => {
-    const powers = [
-      runtimes && `replace this runtime (serial ${minSerial} or later)`,
-      agents && 'add and change your agents',
-    ];
-    return `${key} may ${powers.filter(Boolean).join(', and ')}, without asking you`;
-  });
+  const trust = publishers.flatMap(({ key, runtimes, agents }) => [
+    ...(runtimes ? [`${key} may replace this runtime without asking you`] : []),
+    ...(agents ? [`${key} may add and change your agents without asking you`] : []),
+  ]);
+  if (publishers.some(({ runtimes }) => runtimes)) trust.push(`A runtime must have serial ${minSerial} or later`);
   return {
     Identity: identities.map((identity, index) => (index === 0 ? identity : `${identity} (accepted in advance)`)),
     Publishers: trust.length > 0 ? trust : ['None: each upgrade and each agent needs your approval'],

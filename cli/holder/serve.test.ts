@@ -1,4 +1,6 @@
+import { once } from 'node:events';
 import { expect, test } from '@jest/globals';
+import { execaNode } from 'execa';
 import { DAY } from '../../crds/duration.ts';
 import { waitFor } from '../../e2e/cluster/wait.ts';
 import { holdfast, start, useHome } from '../terminal.fixture.ts';
@@ -38,6 +40,16 @@ test('serve restores a lost consent after the pod restarts, and announces each a
   expect(output.stdout.match(/Inbox triage/g)).toHaveLength(1);
   expect(pod.consent).toEqual(given);
   expect(pod.sent('consent')[1]).toMatchObject({ create: false, acceptRestore: false, ledgerHead: pod.head });
+});
+
+test('serve stops cleanly on SIGTERM, also after it has written the wallet', async () => {
+  await pod.enrol();
+  pod.change({ head: { seq: 2, hash: 'two' } });
+  const main = new URL('../main.ts', import.meta.url).pathname;
+  const serving = execaNode(main, ['wallet', 'serve', '--wallet', home('wallet.json')], { reject: false });
+  await once(serving.stdout, 'data');
+  serving.kill('SIGTERM');
+  expect(await serving).toMatchObject({ exitCode: 0, stdout: expect.stringContaining('in force') });
 });
 
 test('serve renews a consent in its last month, on the same terms', async () => {

@@ -56,7 +56,10 @@ export function chatSite(pod: Dispatcher, token: Token): Site {
         `HTTP/1.1 101 Switching Protocols\r\nconnection: upgrade\r\nupgrade: websocket\r\n${lines.join('')}\r\n`,
       );
       browser.unshift(head);
-      await Promise.allSettled([pipeline(browser, socket), pipeline(socket, browser)]);
+      socket.on('error', () => socket.destroy()).once('close', () => browser.destroy());
+      browser.once('close', () => socket.destroy());
+      if (browser.destroyed) socket.destroy();
+      browser.pipe(socket).pipe(browser);
     },
   };
 }

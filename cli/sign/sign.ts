@@ -37,6 +37,7 @@ type Row = { file: string; name: string; digest: string; signed?: boolean } & Ve
 
 export async function sign(paths: string[], options: SignOptions): Promise<void> {
   if (options.signer && !options.check) throw new UsageError('--signer goes with --check. Signing uses the wallet.');
+  if (paths.includes('-') && !options.check) throw new UsageError('Signing is done in place. Name a file.');
   const manifests = await readAll(paths);
   if (manifests.every(({ signables }) => signables.length === 0)) {
     throw new Refusal(
