@@ -1,6 +1,7 @@
 import { AttestationError } from '../../egress/evidence/attestation-error.ts';
 import type { HarnessView } from '../cache/harness-view.ts';
 import { occupancyOf } from '../holder/placement.ts';
+import { ApiError } from '../kit/api-client.ts';
 import { progressing, stalled, type Finding, type Verdict } from '../kit/conditions.ts';
 import { keyOf } from '../kit/resource.ts';
 import type { Outcome } from '../kit/work-queue.ts';
@@ -57,7 +58,7 @@ export class HarnessReconciler {
       if (error instanceof NameInUse) notes.work = stalled('NameInUse', error.message);
       else if (isRefusal(error)) notes.work = stalled('ChildRefused', error.message);
       else {
-        notes.work ??= progressing('ReconcileFailed');
+        notes.work ??= progressing('ReconcileFailed', error instanceof ApiError ? error.message : undefined);
         throw error;
       }
       return { at: Date.now() + RETRY_REFUSED_MS };

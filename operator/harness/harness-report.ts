@@ -39,7 +39,7 @@ export function harnessReport(
   const views = world.caches.pods.group(key).filter(({ ordinal }) => ordinal !== undefined);
   const pods = views.sort((a, b) => Number(a.ordinal) - Number(b.ordinal)).map((pod) => podStatusOf(pod, world));
   const readyReplicas = pods.filter(({ state }) => state === 'Ready').length;
-  const expiries = links.flatMap(({ collateralExpiresAt }) => collateralExpiresAt ?? []);
+  const expiries = links.flatMap(({ mirror }) => mirror.pod?.collateralExpiresAt ?? []);
   const refusedPeer = pods.flatMap(({ peers }) => peers ?? []).find(({ attestation }) => !UNREFUSED.has(attestation));
 
   return {

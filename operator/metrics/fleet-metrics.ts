@@ -149,7 +149,7 @@ export function fleetMetrics(registry: Registry, currentWorld: () => World | und
   perPod(
     'holdfast_collateral_expiry_timestamp_seconds',
     'When the vendor collateral of a pod expires.',
-    (_, { collateralExpiresAt }) => (collateralExpiresAt ? collateralExpiresAt / 1000 : []),
+    ({ collateralExpiresAt }) => (collateralExpiresAt ? collateralExpiresAt / 1000 : []),
   );
 
   perPod(

@@ -60,7 +60,7 @@ export class PodLink {
   trouble: Reason | undefined;
   /** The last report that needed vendor collateral. Simulated pods have none. */
   report: Report | undefined;
-  collateralExpiresAt: number | undefined;
+
   /** What this boot of the pod has been told, by topic. */
   readonly told = new Map<string, string>();
   readonly #options: LinkOptions;

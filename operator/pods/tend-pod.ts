@@ -41,9 +41,8 @@ async function tell(link: PodLink, topic: string, command: Command): Promise<voi
 
 async function tellCollateral(link: PodLink, world: World): Promise<void> {
   if (!link.report) return;
-  const { collateral, expiresAt } = await world.collateral.get(link.report);
+  const { collateral } = await world.collateral.get(link.report);
   await tell(link, 'collateral', { type: 'setCollateral', collateral });
-  link.collateralExpiresAt = expiresAt;
 }
 
 /** A pod that only the operator has lost sight of stays a sibling, under its last known boot. */

@@ -19,8 +19,7 @@ import { Script, ScriptedPod } from './scripted-pod.fixture.ts';
 export const chart = `${import.meta.dirname}/../../charts/holdfast`;
 /** Each scripted pod listens on its own address in 127/8. */
 export const canScriptPods = process.platform === 'linux';
-export const until = <T>(what: string, probe: () => T) =>
-  waitFor(what, probe, { timeoutMs: Number(process.env.W ?? 50_000), intervalMs: 100 });
+export const until = <T>(what: string, probe: () => T) => waitFor(what, probe, { timeoutMs: 50_000, intervalMs: 100 });
 export const conditionOf = (object: any, type: string) =>
   object.status.conditions?.find((each: any) => each.type === type);
 

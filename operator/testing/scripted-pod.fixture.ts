@@ -93,7 +93,7 @@ export class ScriptedPod {
       http,
       admit: (caller) => caller.kind !== 'key' || caller.key === operatorKey,
     });
-    server.on('connection', (socket) => this.sockets.add(socket));
+    server.on('connection', (socket) => this.sockets.add(Object.assign(socket, { openedAt: performance.now() })));
     this.#servers.push(server);
     await once(server.listen(8443, ip), 'listening');
   }
