@@ -8,6 +8,16 @@ export class UsageError extends Error {
   override name = 'UsageError';
 }
 
+/** A refusal with its HTTP status: the API server's, or one of ours to a browser. */
+export class HttpRefusal extends Refusal {
+  readonly status: number;
+
+  constructor(status: number, message: string) {
+    super(message);
+    this.status = status;
+  }
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

@@ -21,22 +21,15 @@ const invitationSchema = z.object({
 /** It holds no secret and grants nothing. It must only arrive unaltered, since it says whom to trust. */
 export type Invitation = z.infer<typeof invitationSchema>;
 
-export function formatInvitation({
-  relay,
-  namespace,
-  harness,
-  identity,
-  runtimePublishers,
-  agentPublishers,
-}: Invitation) {
+export function formatInvitation({ relay, namespace, harness, identity, ...trusted }: Invitation): string {
   // Semicolons and ampersands would need quoting in a shell, so the parts are path segments.
   const parts = [
     `v${VERSION}`,
     namespace,
     harness,
     identity,
-    ...runtimePublishers.map((key) => `runtimes=${key}`),
-    ...agentPublishers.map((key) => `agents=${key}`),
+    ...trusted.runtimePublishers.map((key) => `runtimes=${key}`),
+    ...trusted.agentPublishers.map((key) => `agents=${key}`),
   ];
   return `holdfast://${relay}/${parts.join('/')}`;
 }

@@ -1,20 +1,11 @@
 import { request, type RequestOptions } from 'node:https';
 import { text } from 'node:stream/consumers';
 import type { KubeConfig } from '@kubernetes/client-node/dist/config.js';
-import { messageOf, Refusal, UsageError } from '../failure.ts';
+import { HttpRefusal, messageOf, Refusal, UsageError } from '../failure.ts';
 import type { KubeOptions } from '../options.ts';
 
 const TIMEOUT_MS = 30_000;
 const PAGE_SIZE = 500;
-
-export class ApiError extends Error {
-  readonly status: number;
-
-  constructor(status: number, message: string) {
-    super(message);
-    this.status = status;
-  }
-}
 
 /** The few calls that the commands make of the Kubernetes API, as the kubeconfig's user. */
 export class Cluster {
@@ -60,7 +51,7 @@ export class Cluster {
 
   async find<T>(path: string): Promise<T | undefined> {
     return this.get<T>(path).catch((error: unknown) => {
-      if (error instanceof ApiError && error.status === 404) return undefined;
+      if (error instanceof HttpRefusal && error.status === 404) return undefined;
       throw error;
     });
   }
@@ -100,7 +91,7 @@ export class Cluster {
     }).catch((error: unknown) => {
       throw new Refusal(`Cannot reach the cluster at ${this.#server}: ${messageOf(error)}`);
     });
-    if (status >= 300) throw new ApiError(status, explain(status, path, answer));
+    if (status >= 300) throw new HttpRefusal(status, explain(status, path, answer));
     return JSON.parse(answer) as T;
   }
 }

@@ -3,7 +3,8 @@ import { pipeline } from 'node:stream/promises';
 import type { Dispatcher } from 'undici';
 import { INTERFACE_PREFIX } from '../../gateway/api/holder.ts';
 import { interfaceContentPolicy, maxInterfaceBodyBytes } from '../../gateway/api/interface.ts';
-import { HttpRefusal, NEEDS_TOKEN, type Site, type Token } from './local-origin.ts';
+import { HttpRefusal } from '../failure.ts';
+import { NEEDS_TOKEN, type Site, type Token } from './local-origin.ts';
 import { readBody } from './request-body.ts';
 
 // Lists of what passes, since the browser's cookies are no business of the pod, and a worker must not redirect the

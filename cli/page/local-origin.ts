@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import type { Duplex } from 'node:stream';
-import { codeOf, messageOf, Refusal } from '../failure.ts';
+import { codeOf, HttpRefusal, messageOf, Refusal } from '../failure.ts';
 
 const LOOPBACK = '127.0.0.1';
 
@@ -14,15 +14,6 @@ export class Token {
 
   matches(offered: string | null | undefined): boolean {
     return timingSafeEqual(hash('sha256', offered ?? '', 'buffer'), hash('sha256', this.text, 'buffer'));
-  }
-}
-
-export class HttpRefusal extends Error {
-  readonly status: number;
-
-  constructor(status: number, message: string) {
-    super(message);
-    this.status = status;
   }
 }
 

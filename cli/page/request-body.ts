@@ -1,6 +1,6 @@
 import type { IncomingMessage } from 'node:http';
 import { buffer } from 'node:stream/consumers';
-import { HttpRefusal } from './local-origin.ts';
+import { HttpRefusal } from '../failure.ts';
 
 /** A browser states the length of what it sends, and Node reads no further than that. */
 export function readBody(request: IncomingMessage, maxBytes: number): Promise<Buffer> {

@@ -2,11 +2,12 @@ import { readFile } from 'node:fs/promises';
 import type { ServerResponse } from 'node:http';
 import { join } from 'node:path';
 import * as z from 'zod';
+import { HttpRefusal } from '../failure.ts';
 import { act } from '../holder/agent-control.ts';
 import { sendAnswer } from '../holder/asks.ts';
 import type { Session } from '../holder/session.ts';
 import { recentLedger } from './ledger-view.ts';
-import { HttpRefusal, NEEDS_TOKEN, type Site, type Token } from './local-origin.ts';
+import { NEEDS_TOKEN, type Site, type Token } from './local-origin.ts';
 import type { PageModel } from './page-model.ts';
 import { readBody } from './request-body.ts';
 

@@ -2,8 +2,8 @@ import type { V1RuntimeClass } from '@kubernetes/client-node';
 import type { Guest, Platform } from '../../crds/peer-pin.ts';
 import { knownReason, reasons } from '../../crds/reasons.ts';
 import { writeYaml } from '../../crds/yaml-text.ts';
-import { messageOf, UsageError } from '../failure.ts';
-import { ApiError, Cluster } from '../kube/cluster.ts';
+import { HttpRefusal, messageOf, UsageError } from '../failure.ts';
+import { Cluster } from '../kube/cluster.ts';
 import { pathOf, type StoredHarness } from '../kube/resources.ts';
 import type { KubeOptions } from '../options.ts';
 import { emit, table } from '../output.ts';
@@ -68,7 +68,7 @@ async function confidentialClass(cluster: Cluster, platform: Platform | undefine
 }
 
 function unchecked(error: unknown): Finding {
-  if (!(error instanceof ApiError)) throw error;
+  if (!(error instanceof HttpRefusal)) throw error;
   return error.status === 403
     ? { result: 'warning', detail: `Not checked: ${error.message}` }
     : { result: 'failed', detail: error.message };
