@@ -1,9 +1,10 @@
 // Bundles every program, or those that are named. Each output directory is built aside and then swapped in.
 import { globSync } from 'node:fs';
-import { mkdir, mkdtemp, rename, rm, chmod } from 'node:fs/promises';
+import { mkdir, mkdtemp, rename, rm, chmod, writeFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { build, type BuildOptions } from 'esbuild';
 import { buildPage } from '../cli/page/build.ts';
+import { packageDirectories, readPackage, thirdPartyNotices } from '../runtime-image/bundling/notices.ts';
 
 process.chdir(join(import.meta.dirname, '..'));
 
@@ -33,8 +34,12 @@ const shared: BuildOptions = {
 const everything = 'node_modules/@modelcontextprotocol/server-everything/dist/transports/streamableHttp.js';
 
 /** Entry points that are bundled apart share no chunks, so that a small program loads nothing of a large one. */
-function bundle(outdir: string, ...programs: Record<string, string>[]): Promise<unknown> {
-  return Promise.all(programs.map((entryPoints) => build({ ...shared, outdir, entryPoints })));
+async function bundle(outdir: string, ...programs: Record<string, string>[]): Promise<void> {
+  const results = await Promise.all(
+    programs.map((entryPoints) => build({ ...shared, outdir, entryPoints, metafile: true })),
+  );
+  const packages = packageDirectories(results.flatMap(({ metafile }) => Object.keys(metafile.inputs)));
+  await writeFile(join(outdir, 'THIRD-PARTY-NOTICES.txt'), thirdPartyNotices(packages.map(readPackage)));
 }
 
 const targets: Record<string, (outdir: string) => Promise<unknown>> = {
@@ -48,7 +53,7 @@ const targets: Record<string, (outdir: string) => Promise<unknown>> = {
   demo: (outdir) => bundle(outdir, { main: 'e2e/services/main.ts', everything }),
 };
 
-const wanted = process.argv.slice(2).map((name) => (name === 'operator' ? 'cli' : name));
+const wanted = process.argv.slice(2);
 await mkdir('dist', { recursive: true });
 for (const [name, make] of Object.entries(targets)) {
   if (wanted.length > 0 && !wanted.includes(name)) continue;

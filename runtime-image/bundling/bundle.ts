@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { build, type BuildOptions, type Plugin } from 'esbuild';
 import type { WorkerKind } from '../../gateway/api/worker.ts';
 import type { Row } from '../composition/allow-list.ts';
+import { packageDirectories } from './notices.ts';
 import { applyPatches, unusedPackages } from './patches.ts';
 
 export const sourceRoot = join(import.meta.dirname, '..');
@@ -58,10 +59,7 @@ export async function bundleWorker(kind: WorkerKind, rows: Row[], outDir: string
     outfile: join(outDir, `${kind}.js`),
     plugins: [patchDsh],
   });
-  const packages = Object.keys(metafile.inputs).flatMap(
-    (path) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(path) ?? [],
-  );
-  return [...new Set(packages)].map((directory) => join(sourceRoot, directory));
+  return packageDirectories(Object.keys(metafile.inputs)).map((directory) => join(sourceRoot, directory));
 }
 
 export async function bundlePreparation(outDir: string): Promise<void> {

@@ -8,6 +8,11 @@ export interface PackageInfo {
   licenseText: string;
 }
 
+/** Takes the paths of a bundle's inputs. */
+export function packageDirectories(inputs: string[]): string[] {
+  return [...new Set(inputs.flatMap((path) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(path) ?? []))];
+}
+
 export function readPackage(directory: string): PackageInfo {
   const read = (file: string) => readFileSync(join(directory, file), 'utf8');
   const { name, version, license } = JSON.parse(read('package.json')) as PackageInfo;
@@ -21,5 +26,7 @@ export function thirdPartyNotices(packages: PackageInfo[]): string {
     const names = new Set(group.map(({ name, version, license }) => `${name} ${version} (${license})`));
     return `${[...names].sort().join('\n')}\n\n${text}\n`;
   });
-  return ['The worker bundles contain these packages.\n', ...sections.sort()].join(`\n${'-'.repeat(80)}\n\n`);
+  return ['The bundles in this directory contain these packages.\n', ...sections.sort()].join(
+    `\n${'-'.repeat(80)}\n\n`,
+  );
 }
