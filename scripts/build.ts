@@ -1,6 +1,6 @@
 // Bundles every program, or those that are named. Each output directory is built aside and then swapped in.
-import { globSync } from 'node:fs';
-import { mkdir, mkdtemp, rename, rm, chmod, writeFile } from 'node:fs/promises';
+import { existsSync, globSync } from 'node:fs';
+import { mkdir, mkdtemp, rename, rm, writeFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { build, type BuildOptions } from 'esbuild';
 import { buildPage } from '../cli/page/build.ts';
@@ -59,10 +59,10 @@ for (const [name, make] of Object.entries(targets)) {
   if (wanted.length > 0 && !wanted.includes(name)) continue;
   const draft = await mkdtemp('dist/.draft-');
   try {
-    await make(draft);
-    await chmod(draft, 0o755);
-    await rm(join('dist', name), { recursive: true, force: true });
-    await rename(draft, join('dist', name));
+    await mkdir(join(draft, 'new'));
+    await make(join(draft, 'new'));
+    if (existsSync(join('dist', name))) await rename(join('dist', name), join(draft, 'old'));
+    await rename(join(draft, 'new'), join('dist', name));
   } finally {
     await rm(draft, { recursive: true, force: true });
   }
