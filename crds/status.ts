@@ -67,6 +67,9 @@ export const holderStatusSchema = z.object({
   pod: objectName.optional().describe('The pod that holds the folder. The volume claim is the record of this.'),
   platform: z.string().max(16).optional().describe('`simulated` protects nothing from the host.'),
   consentExpiresAt: time.optional(),
+  consentCopy: objectName
+    .optional()
+    .describe('The other pod that holds a live copy of the consent. While it is absent, a restart loses the consent.'),
   folder: z.enum(['Locked', 'Open']).optional(),
   agents: count.optional(),
   openAsks: count.optional(),

@@ -46,6 +46,7 @@ import {
     expect(Object.values(await podsOf(team)).sort()).toEqual(['main-0', 'main-1']);
     await team.create('holders', 'c', { harness: 'main', publicKey: generateSigningKey().publicKey });
     await team.reaches('holders', 'c', 'HarnessFull');
+    await team.reaches('holders', 'a', ({ pod, consentCopy }) => consentCopy && consentCopy !== pod);
     await rig.plane.kubectl.run('scale', 'harness/main', '-n', 'full', '--replicas=3');
     expect((await team.reaches('holders', 'c', 'AwaitingConsent')).status.pod).toBe('main-2');
   });

@@ -27,7 +27,7 @@ function onlyStatusChanged<T extends UserView>({ before, after }: { before?: T; 
 }
 
 const termsOf = (state?: HolderState) =>
-  state && [state.phase, state.paused, state.limits, state.reclaiming, state.moveFailed];
+  state && [state.phase, state.paused, state.limits, state.reclaiming, state.movingTo, state.moveFailed];
 
 export function followChanges(world: World, queues: Queues, statuses: Statuses, linkOptions: LinkOptions) {
   const { caches, links } = world;
@@ -91,11 +91,11 @@ export function followChanges(world: World, queues: Queues, statuses: Statuses, 
     links.set(key, new PodLink(linked, linkOptions, listenerFor(linked)));
   }
 
-  caches.pods.listen((pod, { after }) => {
+  caches.pods.listen((pod, { before, after }) => {
     const key = keyOf(pod);
     const link = links.get(key);
     relink(key, after);
-    if (link !== links.get(key)) wakePod(pod);
+    if (link !== links.get(key) || before?.deleting !== after?.deleting) wakePod(pod);
     else wakePods(pod.harnessKey);
   }, signal);
   signal.addEventListener('abort', () => links.forEach((link) => link.close()));

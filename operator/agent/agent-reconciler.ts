@@ -53,7 +53,7 @@ export class AgentReconciler {
       return 'retry';
     }
 
-    if (link.mirror.pod?.draining) return;
+    if (link.mirror.pod?.draining || holderState.movingTo) return;
     const decision = decide(state.schedule, state.record, Date.now());
     if (decision.kind === 'run') return this.#dispatch(target, decision.slot, link);
     return decision.until === undefined ? undefined : { at: decision.until };

@@ -24,26 +24,28 @@ export function podFactsOf(pod: PodView, revision: string, world: World): PodFac
 
   const { mirror } = link;
   const holders = [...mirror.holders.values()];
-  const queued = ({ holder }: HolderState) =>
-    mirror.agentsOf(holder).some(({ activeRun }) => activeRun?.phase === 'Queued');
+
   return {
     ...base,
     contact: 'serving',
     settled:
       residents.every(([key]) => mirror.holders.has(key)) &&
-      holders.every(({ phase, reclaiming }) => phase === 'Consented' || (phase !== 'Moving' && !reclaiming)),
+      holders.every(({ phase, movingTo, reclaiming }) => !movingTo && (phase === 'Consented' || !reclaiming)),
     uncopied: holders.filter((state) => isUncopied(state, link, world)).length,
     draining: mirror.pod?.draining ?? false,
-    // A run that waits for a peer could wait for ever, and has no timeout to end it.
-    busy: (mirror.pod?.running ?? 0) > 0 || holders.some(queued),
+    // Queued runs do not count: a draining pod starts none.
+    busy: (mirror.pod?.running ?? 0) > 0,
   };
 }
 
-export function isUncopied({ phase, copy }: HolderState, { pod }: PodLink, world: World): boolean {
-  if (phase !== 'Consented' && phase !== 'RolledBack') return false;
+/** A copy is in its keeper's memory, so it counts only while that very boot answers. */
+export function liveCopyOf({ copy }: HolderState, { pod }: PodLink, world: World): string | undefined {
   const key = `${pod.namespace}/${copy?.pod}`;
   const keeper = world.links.get(key);
-  return (
-    !keeper?.connected || keeper.mirror.cursor?.boot !== copy?.boot || world.caches.pods.get(key)?.deleting === true
-  );
+  const live = keeper?.connected && keeper.mirror.cursor?.boot === copy?.boot && !world.caches.pods.get(key)?.deleting;
+  return live ? copy?.pod : undefined;
+}
+
+export function isUncopied(state: HolderState, link: PodLink, world: World): boolean {
+  return (state.phase === 'Consented' || state.phase === 'RolledBack') && !liveCopyOf(state, link, world);
 }

@@ -13,6 +13,7 @@ import type { World } from '../world.ts';
 import { advanceMove, leave } from './move.ts';
 import { claimAt, placementsOf, record, searchForFolder, vacanciesIn } from './placement.ts';
 import { mirrorPrivateAgents } from './private-mirrors.ts';
+import { purge } from './purge.ts';
 import { isCurrent } from './standing.ts';
 
 const WAIT_FOR_ROOM_MS = 5_000;
@@ -38,16 +39,13 @@ export class HolderReconciler {
 
     const placements = placementsOf(holder, world);
     const [home, ...leftovers] = placements;
-    if (holder.purge) {
-      for (const placement of placements.toReversed()) await leave(holder, placement, world);
-      return;
-    }
+    if (holder.purge) return void (await purge(holder, placements, world));
     if (!home) return this.#place(holder, harness);
 
     const link = world.linkTo(holder.harnessKey, home.ordinal);
     if (!link?.serving) return;
     const state = await introduce(holder, link);
-    if (state.phase === 'Moving' || (state.reclaiming && state.phase !== 'Consented')) return;
+    if (state.movingTo || (state.reclaiming && state.phase !== 'Consented')) return;
 
     if (WITHOUT_FOLDER.has(state.phase) && home.to === undefined) {
       const claim = await searchForFolder(holder, world);

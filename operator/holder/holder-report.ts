@@ -2,6 +2,7 @@ import { utcDay } from '../../crds/decide.ts';
 import { DAY } from '../../crds/duration.ts';
 import type { HolderStatus } from '../../crds/status.ts';
 import type { HolderView } from '../cache/holder-view.ts';
+import { liveCopyOf } from '../harness/pod-facts.ts';
 import { timeOf, type Finding } from '../kit/conditions.ts';
 import { keyOf } from '../kit/resource.ts';
 import type { Report } from '../kit/status-writer.ts';
@@ -17,7 +18,7 @@ export function holderReport(
   now: number,
   world: World,
 ): Report<HolderStatus> | undefined {
-  const { state, obstacle } = standingOf(holder, world);
+  const { link, state, obstacle } = standingOf(holder, world);
   const verdict = state ? phaseVerdict(state) : obstacle;
   if (!verdict) return undefined;
 
@@ -47,6 +48,7 @@ export function holderReport(
       pod: home ? nameOf(home.ordinal) : verdict.reason === 'Placing' ? previous.pod : undefined,
       platform,
       consentExpiresAt: timeOf(state?.consentExpiresAt),
+      consentCopy: state && liveCopyOf(state, link, world),
       folder: state && (state.folderLocked ? 'Locked' : 'Open'),
       agents: world.caches.agents.group(keyOf(holder)).length,
       openAsks: state?.openAsks,

@@ -51,14 +51,15 @@ export async function advanceMove(
   seat: (choose: () => Promise<Outcome>) => Promise<Outcome>,
   world: World,
 ): Promise<Outcome> {
-  if (state.phase === 'Moving') return;
+  if (state.movingTo) return;
   if (state.phase === 'Moved') {
     const target = home.to === undefined ? undefined : claimAt(holder.harnessKey, home.to, world);
     if (target) await record(holder, target, { epoch: home.epoch + 1 }, world);
     return;
   }
 
-  const { to, blocked } = destinationOf(holder, harness, home, world);
+  // `Moving` with no move under way: the tombstone was begun, so there is no way back and no other target.
+  const { to, blocked } = state.phase === 'Moving' ? { to: home.to } : destinationOf(holder, harness, home, world);
   if (to !== home.to) {
     return seat(async () => {
       const claim = claimAt(holder.harnessKey, home.ordinal, world);
@@ -80,15 +81,14 @@ export async function advanceMove(
   if (state.moveFailed && Date.now() < retryAt) return { at: retryAt };
   notes.moveOrderedAt = Date.now();
   await link.send({ type: 'moveHolder', holder: holder.publicKey, to: podName(harness.name, to) });
-  return link.mirror.holders.get(holder.publicKey)?.phase === 'Moving' ? undefined : 'retry';
+  return link.mirror.holders.get(holder.publicKey)?.movingTo ? undefined : 'retry';
 }
 
-/** Step 4, and all of a purge's tidying. A pod that is silent keeps its entry until it answers. */
+/** Step 4. A pod that is silent keeps its entry until it answers. */
 export async function leave(holder: HolderView, left: Placement, world: World): Promise<void> {
   const link = world.linkTo(holder.harnessKey, left.ordinal);
   if (!link?.serving) return;
-  if (holder.purge || link.mirror.holders.has(holder.publicKey))
-    await link.order({ type: 'releaseHolder', holder: holder.publicKey });
-  if (holder.purge) await link.order({ type: 'purgeHolder', holder: holder.publicKey });
+  if (link.mirror.holders.has(holder.publicKey)) await link.order({ type: 'releaseHolder', holder: holder.publicKey });
+
   await record(holder, left.claim, undefined, world);
 }

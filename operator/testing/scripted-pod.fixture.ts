@@ -254,8 +254,10 @@ export class ScriptedPod {
   async #move(holder: string, target: ScriptedPod) {
     const state = this.holders.get(holder);
     const { phase } = state;
+    state.movingTo = target.name;
     this.#enter(holder, 'Moving');
     state.moveFailed = !(await this.#script.copying());
+    state.movingTo = undefined;
     if (state.moveFailed) return this.#enter(holder, phase);
     const folder = this.volume.get(holder);
     if (folder) target.volume.set(holder, structuredClone(folder));

@@ -168,6 +168,10 @@ spec:
                 consentExpiresAt:
                   maxLength: 40
                   type: string
+                consentCopy:
+                  description: The other pod that holds a live copy of the consent. While it is absent, a restart loses the consent.
+                  maxLength: 253
+                  type: string
                 folder:
                   enum:
                     - Locked
