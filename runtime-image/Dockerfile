@@ -14,7 +14,7 @@ FROM ${BASE}
 # Sealing and sandboxes; ripgrep for the search tools; the rest for chat's shell. npm could only install things.
 RUN apt-get update \
   && apt-get install --yes --no-install-recommends \
-    bubblewrap e2fsprogs fuse3 gocryptfs mount util-linux ripgrep diffutils file jq procps \
+    bubblewrap e2fsprogs fuse3 gocryptfs mount util-linux ripgrep diffutils file jq procps tini \
   && rm -rf /var/lib/apt/lists/* /usr/local/lib/node_modules /opt/yarn* \
   && rm -f /usr/local/bin/npm /usr/local/bin/npx /usr/local/bin/corepack /usr/local/bin/yarn*
 COPY --from=native /native/package.json /opt/holdfast/package.json
@@ -25,4 +25,5 @@ RUN node /opt/holdfast/worker/prepare.js \
   && ! find / -xdev \( -iname AGENTS.md -o -iname CLAUDE.md \) -print | grep .
 
 COPY dist/gateway /opt/holdfast/gateway
-CMD ["node", "--disable-sigusr1", "/opt/holdfast/gateway/main.js"]
+# Node reaps only its own children, and every stopped sandbox leaves an orphan.
+CMD ["tini", "--", "node", "--disable-sigusr1", "/opt/holdfast/gateway/main.js"]
