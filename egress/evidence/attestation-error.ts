@@ -9,7 +9,7 @@ export const attestationReasons = {
   EvidenceInvalid: 'The evidence is damaged, forged, revoked or from a guest that the host can read.',
   CollateralUnavailable: "The CPU vendor's certificates are missing. Check the collateral source.",
   CollateralExpired: "The CPU vendor's certificates are out of date. Check the collateral source and the clock.",
-  TcbTooOld: "The node's firmware is older than required.",
+  TcbTooOld: "The node's firmware is older than required, or its kind of CPU is not named in the minimum.",
   GuestNotAllowed: 'The guest is not among the guests of its configuration.',
   ConfigurationInvalid: 'The initdata is missing, damaged or from a newer Holdfast.',
   ConfigurationMismatch: 'The guest was started with other initdata than it shows.',

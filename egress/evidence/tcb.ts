@@ -17,6 +17,15 @@ export function meetsMinimum(tcb: Tcb, minimum: MinTcb): boolean {
   return snpComponents.every((component) => tcb.levels[component] >= (floor?.[component] ?? 0));
 }
 
+/**
+ * For a verifier with nobody to ask. Once a minimum names any hardware, the rest is refused:
+ * otherwise a host could escape it by moving the pod to an unpatched CPU of another generation.
+ */
+export function isAdmittedBy(tcb: Tcb, minimum: MinTcb): boolean {
+  const named = tcb.kind === 'tdx' ? minimum.tdx : minimum.snp?.[tcb.generation];
+  return named ? meetsMinimum(tcb, minimum) : !minimum.snp && !minimum.tdx;
+}
+
 /** The minimum that accepts this level and nothing older. */
 export function minimumOf(tcb: Tcb): MinTcb {
   return tcb.kind === 'tdx'

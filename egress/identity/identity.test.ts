@@ -23,7 +23,7 @@ describe('an identity', () => {
       frontConfiguration({ ...onHardware, upstream }),
     ];
     expect(configurations.map((configuration) => measure(configuration).digest)).toEqual([
-      'cb4bd028e3b417d8a36907d51db0f0df8d88a8c0e73b83b97281bd7bdb2c42ea',
+      '2fe2df336cd239400aefa55ba6a82a98bc95b8572b7630156e3a8f38ade2b689',
       'a94e6b05f382aa6e0264181d7a6aaee2f82cc814f58f1eff4b653d1317067fcf',
       'fbb2a3d76c5d2b67bffbf4c4d8bcf20cab4b3907aad29d3e5cff3eb01a853556',
     ]);
@@ -159,6 +159,14 @@ describe('a pin', () => {
 
   test('that names nothing admits nobody', async () => {
     expect(checkPin(await candidate(), { role: 'model', platformClass: 'hardware' })).toBe('IdentityNotPinned');
+  });
+
+  test('with a minimum for one kind of CPU refuses the kinds that it does not name', async () => {
+    const levels = { fmc: 0, bootloader: 255, tee: 255, snp: 255, microcode: 255 };
+    const peer = { ...(await candidate()), tcb: { kind: 'snp', generation: 'milan', levels } as const };
+    const minimums = [{ snp: { genoa: {} } }, { tdx: { evaluationDataNumber: 1 } }, { snp: { milan: {} } }, {}];
+    const verdicts = minimums.map((minTcb) => checkPin(peer, { ...pin, minTcb }));
+    expect(verdicts).toEqual(['TcbTooOld', 'TcbTooOld', undefined, undefined]);
   });
 
   test('holds firmware to its minimum in every component', async () => {

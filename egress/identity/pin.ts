@@ -1,6 +1,6 @@
 import type { MinTcb } from '../../crds/peer-pin.ts';
 import { AttestationError, type AttestationReason } from '../evidence/attestation-error.ts';
-import { meetsMinimum } from '../evidence/tcb.ts';
+import { isAdmittedBy } from '../evidence/tcb.ts';
 import type { Candidate } from './attested.ts';
 import type { PlatformClass, Role } from './configuration.ts';
 
@@ -20,7 +20,7 @@ export interface Pin {
 export function checkPin(peer: Candidate, pin: Pin): AttestationReason | undefined {
   if (peer.platform === 'simulated' && pin.platformClass !== 'simulated') return 'SimulationRefused';
   if (peer.configuration.role !== pin.role) return 'RoleMismatch';
-  if (peer.tcb && pin.minTcb && !meetsMinimum(peer.tcb, pin.minTcb)) return 'TcbTooOld';
+  if (peer.tcb && pin.minTcb && !isAdmittedBy(peer.tcb, pin.minTcb)) return 'TcbTooOld';
   if (pin.identities?.includes(peer.identity)) return undefined;
 
   const { signature } = peer;

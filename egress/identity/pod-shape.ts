@@ -55,7 +55,7 @@ export function podShapeOf(configuration: Configuration): PodShape {
   const gateway: ContainerShape = {
     name: 'gateway',
     image: configuration.runtime.image,
-    command: ['node', '--disable-sigusr1', '/opt/holdfast/gateway/main.js'],
+    command: ['tini', '--', 'node', '--disable-sigusr1', '/opt/holdfast/gateway/main.js'],
     env: { PATH },
     supplied: ['HOLDFAST_INITDATA', 'HOLDFAST_SIGNATURE', 'HOLDFAST_OPERATOR_KEY', 'HOLDFAST_POD'],
     ports,

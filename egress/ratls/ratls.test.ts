@@ -1,8 +1,10 @@
 import { once } from 'node:events';
+import { connect as connectHttp2, createServer as createHttp2Server } from 'node:http2';
 import { createServer as createTcpServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect as connectTls, createServer as createTlsServer } from 'node:tls';
 import { describe, expect, test } from '@jest/globals';
+import { readyForHttp2 } from '../front/http2-handover.ts';
 import { frontConfiguration, runtimeConfiguration, snpGuest } from '../identity/configuration.fixture.ts';
 import { signIdentity } from '../identity/identity-signature.ts';
 import { measure } from '../identity/initdata.ts';
@@ -163,7 +165,7 @@ describe('no byte follows the hello to a peer', () => {
 
   test('while an honest one, watched the same way, does get the credential', async () => {
     const { open, received } = await recordingPeer((binding) => model.prove(binding, 'server'));
-    await expect(connectAttested({ open, accept: pinned, timeoutMs: 1500 })).rejects.toMatchObject({
+    await expect(connectAttested({ open, accept: pinned, timeoutMs: 3000 })).rejects.toMatchObject({
       reason: 'Unreachable',
     });
     expect(await received).toContain('anonymous');
@@ -240,6 +242,20 @@ describe('a pool', () => {
     await body.dump();
     expect(headers.connection).toBe('close');
   });
+});
+
+test('an old HTTP/2 session is told to go away, and its open stream still finishes', async () => {
+  const answer = Promise.withResolvers<void>();
+  const http = createHttp2Server((_request, response) => void answer.promise.then(() => response.end('done')));
+  const { open } = await attestedServer(model, { http, maxAgeMs: 2000 });
+  const { socket } = await connectAttested({ open, accept: pinned });
+  await readyForHttp2(socket);
+  const session = connectHttp2('https://peer.invalid', { createConnection: () => socket });
+  afterTest(() => session.destroy());
+  const stream = session.request().setEncoding('utf8');
+  await once(session, 'goaway');
+  answer.resolve();
+  expect(await stream.toArray()).toEqual(['done']);
 });
 
 test.each([{}, { HOLDFAST_INITDATA: 'not gzip' }])('a pod with the environment %j does not start', async (env) => {

@@ -3,6 +3,7 @@ import type { Http2Server } from 'node:http2';
 import type { Duplex } from 'node:stream';
 import { createServer, type Server, type TLSSocket } from 'node:tls';
 import { AttestationError } from '../evidence/attestation-error.ts';
+import { readyForHttp2 } from '../front/http2-handover.ts';
 import type { Attested } from '../identity/attested.ts';
 import { verify } from '../keys/signed.ts';
 import type { Attester } from './attester.ts';
@@ -69,12 +70,13 @@ export function serveAttested(options: ServeOptions): Server {
       socket.on('error', () => socket.destroy()).once('close', finish);
 
       exchange(socket, options).then(
-        (caller) => {
+        async (caller) => {
           finish();
           if (socket.destroyed) return;
           admissions.set(socket, { caller, at: performance.now() });
           writeFrame(socket, { admitted: true });
-          http.emit('connection', socket);
+          if (!(http instanceof HttpServer)) await readyForHttp2(socket);
+          if (!socket.destroyed) http.emit('connection', socket);
         },
         (error: unknown) => {
           writeFrame(socket, { refused: error instanceof AttestationError ? error.reason : 'CallerRefused' });
