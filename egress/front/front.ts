@@ -1,12 +1,11 @@
 import http, { type IncomingMessage, type ServerResponse } from 'node:http';
 import http2 from 'node:http2';
 import type { Socket } from 'node:net';
-import type { Server, TLSSocket } from 'node:tls';
+import type { Server } from 'node:tls';
 import { AttestationError } from '../evidence/attestation-error.ts';
 import type { Attester } from '../ratls/attester.ts';
 import { callerOf, serveAttested, type Caller } from '../ratls/server.ts';
 import { isBelieved, refusalOf } from './admission.ts';
-import { readyForHttp2 } from './http2-handover.ts';
 import { holderHeader, readyPath } from './protocol.ts';
 import { refuse, Upstream } from './upstream.ts';
 
@@ -69,11 +68,10 @@ function modelServer(upstream: Upstream, believes?: (caller: Caller) => boolean)
 function toolServer(upstream: Upstream): http2.Http2Server {
   const server = http2.createServer({
     maxSessionMemory: 256,
+    // Callers are attested, and one that drains cancels every long poll at once.
+    streamResetBurst: maxToolStreams,
+    streamResetRate: maxToolStreams,
     settings: { maxConcurrentStreams: maxToolStreams, initialWindowSize: 1024 * 1024 },
-  });
-  const [takeOver] = server.listeners('connection') as [(socket: TLSSocket) => void];
-  server.removeAllListeners('connection').on('connection', (socket: TLSSocket) => {
-    void readyForHttp2(socket).then(() => socket.destroyed || takeOver.call(server, socket));
   });
   // Node's compatibility layer gives HTTP/2 the same requests and responses, under other types.
   (server as unknown as http.Server).on('request', (request, response) => {

@@ -128,7 +128,7 @@ export class McpSession {
     progress.sessionId = opened.headers['mcp-session-id'];
     const streamed = status === 200 && opened.headers['content-type']?.startsWith('text/event-stream');
     const reply = await (streamed ? this.#readEvents(progress, stream) : readWhole(progress, stream, status));
-    stream.close();
+    release(stream);
     return reply;
   }
 
@@ -158,7 +158,7 @@ export class McpSession {
 
   async #tell(headers: OutgoingHttpHeaders, message?: JsonObject): Promise<void> {
     const opened = await this.#send(headers, message, AbortSignal.timeout(housekeepingMs));
-    opened?.stream.resume();
+    if (opened) release(opened.stream.resume());
   }
 
   #send(headers: OutgoingHttpHeaders, message: JsonObject | undefined, signal: AbortSignal) {
@@ -198,6 +198,13 @@ function readText(
     onStop({ kind: 'lost', why: `sent more than ${maxToolReplyBytes / mebibyte} MiB` });
     stream.destroy();
   });
+}
+
+/** The server ends a stream once it has answered. Resetting each one instead would count as a flood of resets. */
+function release(stream: ClientHttp2Stream): void {
+  if (stream.destroyed) return;
+  const timer = setTimeout(() => stream.destroy(), housekeepingMs);
+  stream.once('close', () => clearTimeout(timer));
 }
 
 function replyIn(message: JsonObject | undefined, id: number): McpReply | undefined {

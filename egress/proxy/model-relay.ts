@@ -67,7 +67,7 @@ export class ModelRelay implements Dispatcher.DispatchHandler {
     this.#keepAlive = setInterval(() => this.#write(': keep-alive\n\n'), keepAliveMs);
   }
 
-  onResponseData(_: Dispatcher.DispatchController, chunk: Buffer): void {
+  onResponseData(controller: Dispatcher.DispatchController, chunk: Buffer): void {
     this.#received += chunk.length;
     if (this.#received > (this.#events ? maxStreamBytes : maxMessageBytes)) return this.#tooLarge();
     if (this.#settled) return;
@@ -75,8 +75,11 @@ export class ModelRelay implements Dispatcher.DispatchHandler {
     if (!this.#events) return void (this.#text += text);
     this.#events.feed(text);
     if (this.#settled || this.#text === '') return;
-    this.#write(this.#text);
+    const hasRoom = this.#write(this.#text);
     this.#text = '';
+    if (hasRoom) return;
+    controller.pause();
+    this.#response.once('drain', () => controller.resume());
   }
 
   onResponseEnd(): void {
@@ -107,11 +110,9 @@ export class ModelRelay implements Dispatcher.DispatchHandler {
     this.#text += `data: ${rewrite ? JSON.stringify(chunk) : data}\n\n`;
   }
 
-  #write(text: string): void {
+  #write(text: string): boolean {
     if (!this.#response.headersSent) this.#response.writeHead(200, streamHeaders);
-    if (this.#response.write(text) || this.#controller?.paused) return;
-    this.#controller?.pause();
-    this.#response.once('drain', () => this.#controller?.resume());
+    return this.#response.write(text);
   }
 
   /** The upstream is left to finish by itself: cutting it would cost its attested connection. */
@@ -119,7 +120,6 @@ export class ModelRelay implements Dispatcher.DispatchHandler {
     if (!this.#settle()) return;
     if (!this.#response.headersSent) this.#response.writeHead(200, streamHeaders);
     this.#response.end(this.#text + done);
-    this.#controller?.resume();
   }
 
   #endWhole(): void {

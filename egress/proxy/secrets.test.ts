@@ -56,3 +56,9 @@ test('text that would make a backtracking matcher run for ever is scanned to its
   const text = `${'a'.repeat(50_000)}! ${'xoxb-'.repeat(20_000)} ${'-----BEGIN '.repeat(20_000)} ${github}`;
   expect(redactor(['(a+)+$'])(text)).not.toContain(github);
 });
+
+test('a pattern whose matches take quadratic time to find hides the rest of the text instead', () => {
+  const custom = redactor(['a*b|a']);
+  expect(custom(`Start ${'a'.repeat(100_000)} end`)).toMatch(/^St\[redacted\]rt (\[redacted\])+$/);
+  expect(custom('1 a 2')).toBe('1 [redacted] 2');
+});

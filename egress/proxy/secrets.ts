@@ -4,6 +4,8 @@ import { RE2JS } from 're2js';
 const mark = '[redacted]';
 /** No built-in format is shorter, and most strings of a structured result are. */
 const shortestSecret = 16;
+const microsecondsPerCharacter = 2;
+const spareMicroseconds = 250_000;
 
 type Range = readonly [start: number, end: number];
 
@@ -26,14 +28,31 @@ const scanners = (rules as unknown as Scanner[]).filter(({ meta }) => !meta.id.e
 
 /** Replaces private keys, well-known token formats and matches of the RE2 `extraPatterns`. */
 export function redactor(extraPatterns: readonly string[]): (text: string) => string {
-  const patterns = extraPatterns.map((pattern) => RE2JS.compile(pattern));
+  const patterns = extraPatterns.map((pattern) => searcher(RE2JS.compile(pattern)));
   return (text) => {
-    const ranges = text.length < shortestSecret ? [] : [...privateKeys(text), ...tokens(text)];
-    for (const pattern of patterns) {
-      const matcher = pattern.matcher(text);
-      while (matcher.find()) if (matcher.end() > matcher.start()) ranges.push([matcher.start(), matcher.end()]);
+    const builtIn = text.length < shortestSecret ? [] : [...privateKeys(text), ...tokens(text)];
+    return blank(text, [...builtIn, ...patterns.flatMap((search) => search(text))]);
+  };
+}
+
+/**
+ * One RE2 search is linear, but finding every match of a pattern like `a*b|a` is quadratic. So a pattern earns
+ * processor time by the character, and when it has none left the rest of the text counts as a match.
+ */
+function searcher(pattern: RE2JS): (text: string) => Range[] {
+  let credit = spareMicroseconds;
+  return (text) => {
+    const matcher = pattern.matcher(text);
+    const ranges: Range[] = [];
+    let deadline: number | undefined;
+    while (matcher.find()) {
+      if (matcher.end() > matcher.start()) ranges.push([matcher.start(), matcher.end()]);
+      const now = process.threadCpuUsage().user;
+      deadline ??= now + Math.max(credit, 0) + text.length * microsecondsPerCharacter;
+      credit = Math.min(deadline - now, spareMicroseconds);
+      if (credit < 0) return [...ranges, [matcher.start(), text.length]];
     }
-    return blank(text, ranges);
+    return ranges;
   };
 }
 
