@@ -168,5 +168,5 @@ test('definition → folder → definition loses nothing', async () => {
       warnings: [],
     });
   });
-  await fc.assert(property, { seed: 5, numRuns: Number(process.env.RUNS ?? 300) });
+  await fc.assert(property, { seed: 5, numRuns: 300 });
 });

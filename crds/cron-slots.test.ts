@@ -122,9 +122,9 @@ function field(least: number, most: number, weightOfStar: number) {
 
 function observe(clock: ReturnType<typeof watchClock>, [minute, hour, day, month, weekday]: any[]): number[] {
   const matches = (wall: number) => {
+    if (!minute.has((wall / 60_000) % 60) || !hour.has(((wall / 3_600_000) | 0) % 24)) return false;
     const date = new Date(wall);
-    if (!minute.has(date.getUTCMinutes()) || !hour.has(date.getUTCHours()) || !month.has(date.getUTCMonth() + 1))
-      return false;
+    if (!month.has(date.getUTCMonth() + 1)) return false;
     const days = [
       day.has(date.getUTCDate()),
       weekday.has(date.getUTCDay()) || (date.getUTCDay() === 0 && weekday.has(7)),
@@ -139,7 +139,7 @@ function observe(clock: ReturnType<typeof watchClock>, [minute, hour, day, month
       if (matches(skipped)) fired.add(time + skipped - latestWall - MINUTE);
     }
     if ((everyHour || wall > latestWall) && matches(wall)) fired.add(time);
-    latestWall = Math.max(latestWall, wall);
+    if (wall > latestWall) latestWall = wall;
   }
   return [...fired].sort((a, b) => a - b);
 }
@@ -172,5 +172,5 @@ test.each([
     expect(stepped.join()).toBe(expected.join());
     expect(cronSlots(cron, zone, after, upTo)).toEqual({ count: expected.length, last: expected.at(-1) ?? -Infinity });
   });
-  await fc.assert(property, { seed: Date.parse(around) / DAY, numRuns: Number(process.env.RUNS ?? 20) });
+  await fc.assert(property, { seed: Date.parse(around) / DAY, numRuns: 20 });
 });

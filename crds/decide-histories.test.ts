@@ -138,6 +138,6 @@ test('no history of restarts, clock steps, edits and pauses repeats a slot, over
     for (const next of events) history.apply(next);
     runs += history.started.size;
   });
-  await fc.assert(property, { seed: 3, numRuns: Number(process.env.RUNS ?? 150) });
+  await fc.assert(property, { seed: 3, numRuns: 150 });
   expect(runs).toBeGreaterThan(400);
 });

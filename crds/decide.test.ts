@@ -98,6 +98,10 @@ describe('feeds', () => {
     });
   });
 
+  test('a change dated before the first does not shorten the debounce', () => {
+    expect(decide(feed, record(changes('10:00', '09:00')), at('10:01'))).toEqual(waits(at('10:02')));
+  });
+
   test('changes that a failed run left are offered again after ten minutes', () => {
     const failed = record({ ...changes('10:00', '10:00'), lastStartedAt: at('10:02') });
     expect(decide(feed, failed, at('10:03'))).toEqual(waits(at('10:12')));

@@ -100,7 +100,9 @@ export function decide(schedule: Schedule, record: RunRecord, now: number): Deci
       if (!record.changes) return { kind: 'blocked', reason: 'WaitingForChanges' };
       const { seq, firstAt, lastAt } = record.changes;
       if (firstAt > now + SKEW_TOLERANCE) return { kind: 'blocked', reason: 'ClockSkew', until: firstAt };
-      const settled = Math.min(lastAt + schedule.debounceMs, firstAt + MAX_DEBOUNCES * schedule.debounceMs);
+      // The clock may have stepped back between the first change and the last.
+      const quiet = Math.max(firstAt, lastAt) + schedule.debounceMs;
+      const settled = Math.min(quiet, firstAt + MAX_DEBOUNCES * schedule.debounceMs);
       const until = Math.max(settled, rested);
       return until > now ? { kind: 'wait', until } : { kind: 'run', slot: { kind: 'feed', seq }, skipped: 0 };
     }

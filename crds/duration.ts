@@ -43,6 +43,7 @@ export function durationSchema(least: string, most: string) {
         if (ms < min || ms > max) throw new InputError(range);
       }),
     )
+    .meta({ $comment: `${least} to ${most}` })
     .meta(
       // CEL has no days or weeks; the operator checks the range of those.
       cel({

@@ -50,13 +50,12 @@ function suggestKey(key: string, schema: z.ZodType): string {
 
 function explain(issue: z.core.$ZodRawIssue): string | undefined {
   if (issue.input === undefined) return 'is missing. Add it.';
+  if (issue.input === null) return 'has no value. Give it one, or remove it.';
   switch (issue.code) {
     case 'unrecognized_keys':
       return `is not a known key. ${suggestKey(issue.keys[0] ?? '', issue.inst as z.ZodType)}`;
     case 'invalid_type':
-      return issue.input === null
-        ? 'has no value. Give it one, or remove it.'
-        : `must be ${TYPE_NAMES[issue.expected] ?? issue.expected}.`;
+      return `must be ${TYPE_NAMES[issue.expected] ?? issue.expected}.`;
     case 'invalid_value':
       return `must be ${issue.values.map(String).join(' or ')}, not ${quoted(JSON.stringify(issue.input).replaceAll('"', ''))}.`;
     case 'invalid_key':

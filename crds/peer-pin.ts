@@ -18,7 +18,7 @@ export const minTcbSchema = z
       .strictObject({ evaluationDataNumber: z.int().min(0).max(65_535).describe("Intel's tcbEvaluationDataNumber.") })
       .optional(),
   })
-  .describe('The oldest firmware that is accepted.');
+  .describe('The oldest firmware that is accepted. Once it names one kind of CPU, the others are refused.');
 export type MinTcb = z.infer<typeof minTcbSchema>;
 
 const register = hex(96);

@@ -1,6 +1,6 @@
 import { compileGlob } from './glob.ts';
 import { quoted } from './input-error.ts';
-import type { Policy, Rule } from './policy.ts';
+import { type Policy, type Rule, judge } from './policy.ts';
 
 const SHELL_OR_REGEX_SYNTAX = /(?<!\\)(\[[^[\]]+\]|\{[^{}]*,[^{}]*\})|^\^/;
 
@@ -13,8 +13,7 @@ function shadowOf(rule: Rule): (later: Rule) => boolean {
   return (later) => (when === 'always' || when === later.when) && (tool === later.tool || covers(later.tool));
 }
 
-/** What is valid, but probably not what the author meant. */
-export function policyWarnings({ rules }: Policy): string[] {
+function ruleWarnings(rules: Rule[]): string[] {
   const shadows = rules.map(shadowOf);
   return rules.flatMap((rule, index) => {
     const patterns = [rule.tool, ...Object.values(rule.args ?? {}).map(({ glob, notGlob }) => glob ?? notGlob ?? '')];
@@ -29,4 +28,13 @@ export function policyWarnings({ rules }: Policy): string[] {
       warnings.push(`rule ${quoted(rule.name)} never applies: ${quoted(shadow.name)} matches first. Move it up.`);
     return warnings;
   });
+}
+
+/** What is valid, but probably not what the author meant. `feed` is the agent's trigger, if it has one. */
+export function policyWarnings(policy: Policy, feed?: string): string[] {
+  const warnings = ruleWarnings(policy.rules);
+  if (feed && judge([{ authority: 'agent', policy }], { tool: feed, args: {}, unattended: true }).verdict !== 'allow') {
+    warnings.push(`the policy does not allow ${feed}, so the feed would never be polled. Add a rule that allows it.`);
+  }
+  return warnings;
 }

@@ -180,3 +180,8 @@ test('a rule that cannot apply, or that expects more of globs, is warned about',
   ]);
   expect(policyWarnings(read(mailPolicyYaml))).toEqual([]);
 });
+
+test("a policy that stops the agent's own feed is warned about", () => {
+  expect(policyWarnings(policyOf('ask'), 'mail.changes')).toEqual([expect.stringContaining('never be polled')]);
+  expect(policyWarnings(policyOf('ask', { tool: 'mail.changes', verdict: 'allow' }), 'mail.changes')).toEqual([]);
+});

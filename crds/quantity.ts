@@ -21,6 +21,7 @@ export function quantitySchema(least: string, most: string) {
         if (bytes < parseQuantity(least) || bytes > parseQuantity(most)) throw new InputError(range);
       }),
     )
+    .meta({ $comment: `${least} to ${most}` })
     .meta(
       cel({
         rule: `!isQuantity(self) || !(quantity(self).isLessThan(quantity('${least}')) || quantity(self).isGreaterThan(quantity('${most}')))`,

@@ -11,7 +11,7 @@ test('what is written reads back the same in YAML 1.1 and 1.2', async () => {
     expect(readYaml(writeYaml(value), 'f').value).toEqual(value);
     expect(parse(writeYaml(value), { version: '1.1' })).toEqual(value);
   });
-  await fc.assert(property, { seed: 9, numRuns: Number(process.env.RUNS ?? 600) });
+  await fc.assert(property, { seed: 9, numRuns: 600 });
 });
 
 test('prose is written as a block that reads well in a diff', () => {
@@ -37,6 +37,9 @@ test.each([
   ['a huge file', ' '.repeat(33 * 1024 * 1024), 'is larger than'],
   ['a repeated key', 'on: 1\n"on": 2', 'f:2: the key "on" appears twice'],
   ['__proto__', '__proto__: {a: 1}', 'is reserved'],
+  ['a Markdown fence', '```yaml\na: 1\n```', 'f:1: this is a Markdown fence'],
+  ['a no-break space after a colon', 'a:\u00a01\nb: 2', 'f:1: this line has a no-break space'],
+  ['indentation by no-break spaces', 'a:\n\u00a0\u00a0b: 2', 'f:2: this line has a no-break space'],
   ['a tab', 'a:\n\tb: 1', 'Indent with spaces'],
   ['a colon in plain text', 'a: Note: this', 'f:1:'],
   ['a word read as a tag', 'a: !urgent mail', 'Put the value in quotes: "!urgent mail"'],

@@ -29,6 +29,9 @@ const OLD_BOOLEAN = /^(?:(y|yes|on)|n|no|off)$/i;
 const OLD_NUMBER = /^[-+]?(0\d+|0b[01]+|\d[\d.]*_[\d_.]*)$/;
 const BOOLEAN_KEYS = new Set<unknown>(['paused', 'runOnRequest', 'run_on_request']);
 
+const NO_BREAK_SPACE = 'this line has a no-break space, as text copied from a web page often does';
+const RETYPE_SPACES = 'Type its spaces again.';
+
 type Refuse = (node: unknown, problem: string, fix: string) => InputError;
 
 /** One YAML document, and the way back from a field to its line. */
@@ -61,6 +64,8 @@ function* boundedTokens(text: string, file: string, lines: LineCounter): Generat
 function syntaxError({ code, message, pos }: YAMLError, text: string, file: string, lines: LineCounter): InputError {
   const { line } = lines.linePos(pos[0]);
   const source = text.slice(lines.lineStarts[line - 1], lines.lineStarts[line]).slice(0, 400);
+  if (source.startsWith('```')) return new InputError('this is a Markdown fence', { file, line, fix: 'Remove it.' });
+  if (source.includes('\u00a0')) return new InputError(NO_BREAK_SPACE, { file, line, fix: RETYPE_SPACES });
   const special = /(?::|-) +([*@`%!&].*?)(?= #| *}?$)/m.exec(source)?.[1];
   if (special) return needsQuotes(special).at({ file, line });
   const fixes: Partial<Record<typeof code, string>> = {
@@ -98,6 +103,7 @@ function checkStructure(document: Document, refuse: Refuse): void {
       for (const { key } of map.items) {
         if (!isScalar(key)) throw refuse(key ?? map, 'a key must be plain text', 'Put the value in quotes.');
         const name = String(key.value);
+        if (key.type === Scalar.PLAIN && /^\u00a0|:\u00a0/.test(name)) throw refuse(key, NO_BREAK_SPACE, RETYPE_SPACES);
         if (name === '__proto__') throw refuse(key, 'the key __proto__ is reserved', 'Rename it.');
         if (seen.has(name)) throw refuse(key, `the key ${quoted(name)} appears twice`, 'Keep one.');
         seen.add(name);
@@ -195,7 +201,7 @@ function needsEscapes(text: string): boolean {
   // Space at the end of a line would not survive an editor.
   if (text.includes('\n')) return /^\s|[^\S\n](\n|$)|\n\n$/.test(text);
   // Each reader has numbers and symbols of its own, but none starts like a word, a path or a duration.
-  return !/^(\p{L}|\/|\d+[smhdw])/u.test(text);
+  return !/^(\p{L}|\/|\d+[smhdw])/u.test(text) || text.includes('\u00a0');
 }
 
 /** Writes YAML that reads alike in 1.1 (kubectl) and 1.2, and gives back every string exactly. */

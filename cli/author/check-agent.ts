@@ -1,10 +1,10 @@
 import * as z from 'zod';
-import type { Definition } from '../../crds/agent.ts';
 import { nextSlot } from '../../crds/decide.ts';
-import { SECOND } from '../../crds/duration.ts';
+import { MINUTE, SECOND } from '../../crds/duration.ts';
 import { policyWarnings } from '../../crds/policy-warnings.ts';
 import { DEFAULT_RUNS_PER_DAY, scheduleOf } from '../../crds/schedule.ts';
 import { scheduleWarnings } from '../../crds/schedule-warnings.ts';
+import { triggerText } from '../../crds/trigger-text.ts';
 import { UsageError } from '../failure.ts';
 import { type OutputOptions, emit, note, table } from '../output.ts';
 import { readAgentFolder } from './read-agent-folder.ts';
@@ -24,19 +24,12 @@ function startOf(from: string | undefined): number {
   return Date.parse(time);
 }
 
-function describeTrigger({ every, at, timeZone = 'UTC', feed }: Definition['trigger'] = {}): string {
-  if (every) return `every ${every}, starting when it is accepted`;
-  if (at) return `at ${at} (${timeZone})`;
-  return feed ? `on ${feed}` : 'on request only';
-}
-
 export async function checkAgent(folder: string, options: CheckOptions): Promise<void> {
   const from = startOf(options.from);
   const { definition, paused, warnings } = await readAgentFolder(folder);
   const schedule = scheduleOf(definition, from, definition.limits.runsPerDay ?? DEFAULT_RUNS_PER_DAY);
-  for (const warning of [...warnings, ...scheduleWarnings(schedule), ...policyWarnings(definition.policy)]) {
-    note(`warning: ${warning}`);
-  }
+  warnings.push(...scheduleWarnings(schedule), ...policyWarnings(definition.policy, definition.trigger?.feed));
+  for (const warning of warnings) note(`warning: ${warning}`);
 
   const next: string[] = [];
   let due = from;
@@ -56,9 +49,11 @@ export async function checkAgent(folder: string, options: CheckOptions): Promise
     table([
       ['Agent', definition.name + (paused ? ' (paused)' : '')],
       ['Prompt', definition.prompt.trim().replaceAll('\n', ' ')],
-      ['Runs', describeTrigger(definition.trigger)],
+      ['Trigger', triggerText(schedule.trigger)],
       ...(definition.trigger?.feed ? [['Debounce', definition.debounce]] : []),
-      ...(schedule.minIntervalMs > 0 ? [['Min interval', `${result.minIntervalSeconds}s`]] : []),
+      ...(schedule.minIntervalMs > 0
+        ? [['Min interval', definition.minInterval ?? `${schedule.minIntervalMs / MINUTE}m`]]
+        : []),
       ['Tools', definition.tools ? definition.tools.join(', ') || 'none' : "all of the harness's"],
       ['Skills', result.skills.join(', ') || 'none'],
       ...next.map((time, index) => [index === 0 ? 'Next' : '', time]),

@@ -23,6 +23,8 @@ function parseArguments(json: string): unknown {
 export async function checkPolicy(file: string, options: PolicyOptions): Promise<void> {
   const call = { tool: options.tool, args: parseArguments(options.args), unattended: options.unattended ?? false };
   const policy = readYaml(await readTextFile(file), file).parse(policySchema);
+  if (policy.rules.length === 0 && policy.default === 'allow')
+    note(`warning: ${file} has no rules, and allows every call.`);
   for (const warning of policyWarnings(policy)) note(`warning: ${warning}`);
   const { verdict, rule } = judge([{ authority: 'agent', policy }], call);
   emit(options, { verdict, rule }, `${verdict} (${rule === null ? 'the default' : `rule ${rule}`})`);

@@ -7,7 +7,6 @@ import { type Files, SKILLS_FOLDER, renderAgentFolder } from '../../crds/agent-f
 import { SETTINGS_FILE, readAgentSettings } from '../../crds/agent-settings.ts';
 import { InputError, inFolder } from '../../crds/input-error.ts';
 import { Refusal } from '../failure.ts';
-import { textFile } from '../holder/archive.ts';
 import { unpack } from '../holder/unpack.ts';
 import { type OutputOptions, emit, note } from '../output.ts';
 import { readFolderFiles } from './read-agent-folder.ts';
@@ -59,7 +58,7 @@ export async function exportAgent(manifest: string, folder: string, options: Exp
     );
   }
 
-  const files = changed.map(([path, text]) => textFile(path, text));
+  const files = changed.map(([path, text]) => ({ path: path.split('/'), contents: text }));
   await unpack(Readable.from(files), folder, { replace: true });
 
   for (const path of Object.keys(there).filter((path) => path.startsWith(`${SKILLS_FOLDER}/`) && !(path in wanted))) {

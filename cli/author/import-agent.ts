@@ -1,4 +1,5 @@
 import { withoutDefaults } from '../../crds/agent.ts';
+import { renderAgentFolder } from '../../crds/agent-folder.ts';
 import { digestOf } from '../../crds/digest.ts';
 import { holderNameSchema, objectNameSchema } from '../../crds/fields.ts';
 import { API_VERSION } from '../../crds/resource.ts';
@@ -15,6 +16,8 @@ export interface ImportOptions extends OutputOptions {
 
 /** A plain `kubectl apply` copies the object into an annotation, and those hold 256 KiB in all. */
 const CLIENT_SIDE_APPLY_BYTES = 200 * 1024;
+/** kubectl sends these unescaped in JSON, which the API server then reads as YAML. */
+const UNFIT_FOR_SERVER_SIDE_APPLY = /[\x7f-\x9f\ufffe\uffff]/;
 
 /** "Inbox triage" becomes inbox-triage-alice. A name that would lose more than its capitals and spaces gains a digest. */
 function objectName(agent: string, holder: string): string {
@@ -46,6 +49,12 @@ export async function importAgent(folder: string, options: ImportOptions): Promi
 
   if (Buffer.byteLength(JSON.stringify(agent)) > CLIENT_SIDE_APPLY_BYTES) {
     warnings.push('this Agent is large. Apply it with "kubectl apply --server-side".');
+  }
+  for (const [path, text] of Object.entries(renderAgentFolder(definition, paused))) {
+    const index = text.search(UNFIT_FOR_SERVER_SIDE_APPLY);
+    if (index < 0) continue;
+    const line = text.slice(0, index).split('\n').length;
+    warnings.push(`${path}:${line}: server-side apply refuses or alters a control character here. Remove it.`);
   }
   for (const warning of warnings) note(`warning: ${warning}`);
   if (options.output === 'json') printJson(agent);

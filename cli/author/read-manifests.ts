@@ -20,7 +20,7 @@ const objectSchema = z.preprocess(
   (object) => (isForeign(object) ? undefined : object),
   z
     .discriminatedUnion('kind', [harnessSchema, holderSchema, agentSchema], {
-      error: 'must be Harness, Holder or Agent. This file is not a Holdfast resource.',
+      error: 'must be Harness, Holder or Agent.',
     })
     .optional(),
 );

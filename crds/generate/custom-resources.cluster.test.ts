@@ -77,16 +77,21 @@ describe('what the API server stores', () => {
     expect((await apply(writeYaml(harness({}, 'placed', { pod })))).spec.pod).toEqual(pod);
   });
 
-  test('awkward text reaches the stored object unchanged, through our writer and kubectl', async () => {
-    const texts = [...fc.sample(awkwardText, { seed: 1, numRuns: 2000 })];
-    const skills = Object.fromEntries(
-      Array.from({ length: 8 }, (_, skill) => [
-        `s${skill}`,
-        Object.fromEntries(texts.slice(skill * 250, skill * 250 + 250).map((text, index) => [`${index}`, text])),
-      ]),
-    );
-    expect((await apply(writeYaml(agent({ skills }, 'awkward')))).spec.skills).toEqual(skills);
-  });
+  test.each([
+    ['create', [], /(?!)/g],
+    // The API server reads this request as YAML, which cannot hold these three unescaped.
+    ['apply', ['--server-side'], /[\x7f\x85\uffff]/g],
+  ])(
+    'awkward text reaches the stored object unchanged, through our writer and kubectl %s',
+    async (verb, flags, unfit) => {
+      const texts = (await fc.sample(awkwardText, { seed: 1, numRuns: 2000 })).map((text) => text.replace(unfit, ''));
+      const filesOf = (skill: number) => ({ ...texts.slice(skill * 250, skill * 250 + 250) });
+      const skills = Object.fromEntries(Array.from({ length: 8 }, (_, skill) => [`s${skill}`, filesOf(skill)]));
+      const input = writeYaml(agent({ skills }, `awkward-${verb}`));
+      const { stdout } = await plane.kubectl.spawn('kubectl', [verb, ...flags, '-f-', '-ojson'], { input });
+      expect(JSON.parse(stdout).spec.skills).toEqual(skills);
+    },
+  );
 
   test.each([
     ['CRLF and a byte-order mark', (text: string) => `\uFEFF${text.replaceAll('\n', '\r\n')}`],

@@ -52,7 +52,7 @@ function patternRules(schema: JsonSchema | undefined, rule: (matches: string) =>
 
 /** Rewrites JSON Schema as the structural subset that Kubernetes accepts. */
 function structural(schema: JsonSchema): JsonSchema {
-  const { type, anyOf, properties, items, additionalProperties, propertyNames, ...rest } = schema;
+  const { type, anyOf, properties, items, additionalProperties, propertyNames, $comment, ...rest } = schema;
   const { pattern, patternErrorMessage, const: constant, 'x-kubernetes-validations': ownRules = [], ...result } = rest;
   const types = typesOf(schema);
   const values = mapValuesOf(schema);

@@ -4,6 +4,8 @@ import * as z from 'zod';
 export interface JsonSchema {
   type?: string | string[];
   description?: string;
+  /** The range of a duration or size, in words. */
+  $comment?: string;
   default?: unknown;
   enum?: unknown[];
   const?: unknown;

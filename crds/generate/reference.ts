@@ -4,13 +4,20 @@ import { API_VERSION } from '../resource.ts';
 import { resourceKinds } from './custom-resources.ts';
 import { type JsonSchema, jsonSchemaOf, mapValuesOf, typesOf } from './json-schema.ts';
 
-const keysOf = (schema: JsonSchema) => Object.keys(schema.properties ?? {}).join();
+const keysOf = ({ properties = {} }: JsonSchema): string =>
+  Object.entries(properties)
+    .map(([key, field]) => `${key}(${keysOf(field)})`)
+    .join();
 
 /** Types that appear in several places get one table, and links to it. */
 const SHARED = [
   { title: 'Policy', schema: jsonSchemaOf(policySchema), intro: 'See [policy.md](policy.md) for what rules mean.' },
   { title: 'PeerPin', schema: jsonSchemaOf(peerPinSchema), intro: 'Set `identities`, `publisher` or both.' },
-  { title: 'MinTcb', schema: jsonSchemaOf(minTcbSchema), intro: 'A level that is left out is not checked.' },
+  {
+    title: 'MinTcb',
+    schema: jsonSchemaOf(minTcbSchema),
+    intro: 'Once it names one kind of CPU, the others are refused. A level that is left out is not checked.',
+  },
 ];
 
 const sharedTypeOf = (schema: JsonSchema) => SHARED.find((shared) => keysOf(shared.schema) === keysOf(schema));
@@ -24,8 +31,17 @@ function typeName(schema: JsonSchema): string {
   return values ? `map of ${typeName(values)}` : typesOf(schema).join(' or ');
 }
 
-function limitOf({ minimum, maximum = Infinity, maxLength, maxItems, maxProperties, properties }: JsonSchema): string {
+function limitOf({
+  minimum,
+  maximum = Infinity,
+  maxLength,
+  maxItems,
+  maxProperties,
+  properties,
+  $comment: range,
+}: JsonSchema): string {
   if (maximum < Number.MAX_SAFE_INTEGER) return `${minimum} to ${maximum}`;
+  if (range) return range;
   if (maxLength) return `${maxLength} characters`;
   const entries = maxItems ?? (properties ? undefined : maxProperties);
   return entries ? `${entries} entries` : '';

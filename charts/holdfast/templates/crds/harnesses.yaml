@@ -366,7 +366,7 @@ spec:
                               maximum: 9007199254740991
                               type: integer
                             minTcb:
-                              description: The oldest firmware that is accepted.
+                              description: The oldest firmware that is accepted. Once it names one kind of CPU, the others are refused.
                               type: object
                               properties:
                                 snp:
@@ -516,7 +516,7 @@ spec:
                                 maximum: 9007199254740991
                                 type: integer
                               minTcb:
-                                description: The oldest firmware that is accepted.
+                                description: The oldest firmware that is accepted. Once it names one kind of CPU, the others are refused.
                                 type: object
                                 properties:
                                   snp:
