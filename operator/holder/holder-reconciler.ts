@@ -45,14 +45,14 @@ export class HolderReconciler {
     const link = world.linkTo(holder.harnessKey, home.ordinal);
     if (!link?.serving) return;
     const state = await introduce(holder, link);
-    if (state.movingTo || (state.reclaiming && state.phase !== 'Consented')) return;
+    if (state.reclaiming && state.phase !== 'Consented') return;
 
     if (WITHOUT_FOLDER.has(state.phase) && home.to === undefined) {
       const claim = await searchForFolder(holder, world);
       if (claim && claim.uid !== home.claim.uid)
         return void (await record(holder, claim, { epoch: home.epoch + 1 }, world));
     }
-    if (state.phase === 'Consented') await this.#matchAgents(holder, link);
+    if (state.phase === 'Consented' && !state.movingTo) await this.#matchAgents(holder, link);
     if (leftovers.length > 0) {
       for (const leftover of leftovers) await leave(holder, leftover, world);
       return;

@@ -50,7 +50,7 @@ export function holderReport(
       consentExpiresAt: timeOf(state?.consentExpiresAt),
       consentCopy: state && liveCopyOf(state, link, world),
       folder: state && (state.folderLocked ? 'Locked' : 'Open'),
-      agents: world.caches.agents.group(keyOf(holder)).length,
+      agents: world.caches.agents.groupSize(keyOf(holder)),
       openAsks: state?.openAsks,
       announcedAsks: previous.announcedAsks,
       tokensToday,

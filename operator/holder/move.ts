@@ -51,7 +51,12 @@ export async function advanceMove(
   seat: (choose: () => Promise<Outcome>) => Promise<Outcome>,
   world: World,
 ): Promise<Outcome> {
-  if (state.movingTo) return;
+  if (state.movingTo) {
+    // An order from a former leader may have reached the pod just as the move was called off.
+    const to = ordinalIn(state.movingTo, harness.name);
+    if (to !== home.to) await record(holder, home.claim, { epoch: home.epoch, to }, world);
+    return;
+  }
   if (state.phase === 'Moved') {
     const target = home.to === undefined ? undefined : claimAt(holder.harnessKey, home.to, world);
     if (target) await record(holder, target, { epoch: home.epoch + 1 }, world);

@@ -12,11 +12,15 @@ const entrySchema = z.object({
 });
 export type Entry = z.infer<typeof entrySchema>;
 
+/** Nearly every entry is this one, and a claim with hundreds is read again at each placement. */
+const FIRST: Entry = Object.freeze({ epoch: 1 });
+const FIRST_TEXT = JSON.stringify(FIRST);
+
 export function placementsIn(annotations: Record<string, string> = {}): Map<string, Entry> {
   const placements = new Map<string, Entry>();
   for (const [name, value] of Object.entries(annotations)) {
     const publicKey = name.startsWith(PREFIX) ? name.slice(PREFIX.length).replace('.', ':') : '';
-    if (/^ed25519:[\w-]{43}$/.test(publicKey)) placements.set(publicKey, entryIn(value));
+    if (/^ed25519:[\w-]{43}$/.test(publicKey)) placements.set(publicKey, value === FIRST_TEXT ? FIRST : entryIn(value));
   }
   return placements;
 }
@@ -33,6 +37,6 @@ function entryIn(value: string): Entry {
   try {
     return entrySchema.parse(JSON.parse(value));
   } catch {
-    return { epoch: 1 };
+    return FIRST;
   }
 }

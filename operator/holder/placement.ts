@@ -2,6 +2,7 @@ import type { HarnessView } from '../cache/harness-view.ts';
 import { folderKeyOf, type HolderView } from '../cache/holder-view.ts';
 import type { ClaimView, RawClaim } from '../cache/workload-views.ts';
 import { keyOf } from '../kit/resource.ts';
+import type { PodLink } from '../pods/pod-link.ts';
 import { resources } from '../resources.ts';
 import type { World } from '../world.ts';
 import { placementPatch, type Entry } from './placement-record.ts';
@@ -33,13 +34,17 @@ export async function record(
   world: World,
 ): Promise<void> {
   const patch = placementPatch(holder.publicKey, entry);
+  // What its pod said of this folder before no longer holds.
+  world.linkTo(holder.harnessKey, claim.ordinal ?? -1)?.told.delete(`searched ${holder.publicKey}`);
   world.caches.claims.remember(await world.kit.api.merge<RawClaim>(resources.claims, claim, patch));
 }
 
 /** The placements on a claim that still have a Holder. The folder of one who left takes no seat. */
 export function residentsOf(claim: ClaimView | undefined, world: World): [publicKey: string, Entry][] {
   if (!claim) return [];
-  return [...claim.placements].filter(([key]) => world.holderOfFolder(folderKeyOf(claim.harnessKey, key)));
+  return [...claim.placements].filter(
+    ([key]) => world.caches.holders.groupSize(folderKeyOf(claim.harnessKey, key)) > 0,
+  );
 }
 
 /** Holders by ordinal. One that is moving counts at both ends. */
@@ -67,8 +72,12 @@ export function vacanciesIn(harness: HarnessView, world: World): number[] {
 
 /** Asks the pods themselves. A claim that was restored from a snapshot has the folders but not the annotations. */
 export async function searchForFolder(holder: HolderView, world: World): Promise<ClaimView | undefined> {
-  const links = world.linksOf(holder.harnessKey).filter((link) => link.connected);
-  const answers = await Promise.all(links.map((link) => link.call('findFolder', { holder: holder.publicKey })));
-  const link = links.find((_, index) => answers[index]?.found);
-  return link && world.claimOf(link.pod);
+  const topic = `searched ${holder.publicKey}`;
+  const search = async (link: PodLink) => {
+    // A folder that no move brought can only have come with the volume, so one answer holds for the whole boot.
+    if (!link.connected || link.told.has(topic)) return undefined;
+    if ((await link.call('findFolder', { holder: holder.publicKey })).found) return world.claimOf(link.pod);
+    return void link.told.set(topic, '');
+  };
+  return (await Promise.all(world.linksOf(holder.harnessKey).map(search))).find(Boolean);
 }

@@ -18,8 +18,13 @@ export function standingOf(holder: HolderView, world: World): Standing {
 
   const [home] = placementsOf(holder, world);
   if (holder.purge) return { obstacle: home ? progressing('Purging') : ready('Purged') };
-  if (!home)
-    return { obstacle: vacanciesIn(harness, world).length > 0 ? progressing('Placing') : stalled('HarnessFull') };
+  if (!home) {
+    const { replicas, holdersPerPod } = harness.spec;
+    const crowded = world.caches.holders.groupSize(holder.harnessKey) > replicas * holdersPerPod;
+    return {
+      obstacle: crowded && vacanciesIn(harness, world).length === 0 ? stalled('HarnessFull') : progressing('Placing'),
+    };
+  }
 
   const link = world.linkTo(holder.harnessKey, home.ordinal);
   if (!link) return { obstacle: progressing('PodsStarting') };

@@ -62,6 +62,10 @@ export class Informer<Raw extends Served, T extends Cached> {
     return [...(this.#groups.get(key)?.values() ?? [])];
   }
 
+  groupSize(key: string): number {
+    return this.#groups.get(key)?.size ?? 0;
+  }
+
   /** Replays what is cached, then reports each change. */
   listen(listener: Listener<T>, signal: AbortSignal): void {
     for (const object of this.all()) listener(object, { after: object });

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { expect, test } from '@jest/globals';
 import { execa } from 'execa';
 import { parse } from 'yaml';
-import { installTools, toolPath } from '../../e2e/cluster/tools.ts';
+import { prometheusProgram } from './prometheus.fixture.ts';
 
 const file = `${import.meta.dirname}/../../charts/holdfast/files/alerts.yaml`;
 const rules: any[] = parse(await readFile(file, 'utf8')).groups[0].rules;
@@ -91,12 +91,11 @@ test('promtool finds each alert quiet when all is well, and firing once when it 
       ],
     })),
   );
-  await installTools('promtool');
   const dir = await mkdtemp(`${tmpdir()}/holdfast-alerts-`);
   try {
     await writeFile(`${dir}/tests.json`, JSON.stringify({ rule_files: [file], tests }));
-    await execa(toolPath('promtool'), ['check', 'rules', '--lint-fatal', file]);
-    await execa(toolPath('promtool'), ['test', 'rules', `${dir}/tests.json`]);
+    await execa(await prometheusProgram('promtool'), ['check', 'rules', '--lint-fatal', file]);
+    await execa(await prometheusProgram('promtool'), ['test', 'rules', `${dir}/tests.json`]);
   } finally {
     await rm(dir, { recursive: true });
   }

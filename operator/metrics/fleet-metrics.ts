@@ -101,10 +101,8 @@ export function fleetMetrics(registry: Registry, currentWorld: () => World | und
     (harness, world) => world.linksOf(keyOf(harness)).filter(({ serving }) => serving).length,
   );
   perHarness('holdfast_harness_seats', 'Holders that fit.', ({ spec }) => spec.replicas * spec.holdersPerPod);
-  perHarness(
-    'holdfast_harness_holders',
-    'Holders that name the Harness.',
-    (harness, world) => world.caches.holders.group(keyOf(harness)).length,
+  perHarness('holdfast_harness_holders', 'Holders that name the Harness.', (harness, world) =>
+    world.caches.holders.groupSize(keyOf(harness)),
   );
   perHarness('holdfast_harness_upgrade_blocked', '1 while a rollout is held.', ({ status }) =>
     Number(status.includes('"type":"UpgradeBlocked"')),

@@ -1,13 +1,12 @@
-import { mkdtemp, readFile, realpath, rm, writeFile } from 'node:fs/promises';
+import { mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
-import { dirname } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { execa } from 'execa';
 import pLimit from 'p-limit';
 import { parse } from 'yaml';
 import { Daemon } from '../../e2e/cluster/daemon.ts';
 import { freePort } from '../../e2e/cluster/loopback.ts';
-import { installTools, toolPath } from '../../e2e/cluster/tools.ts';
+import { prometheusProgram } from './prometheus.fixture.ts';
 import { waitFor } from '../../e2e/cluster/wait.ts';
 import { canScriptPods, chart, startRig, until, type Rig, type Running, type Space } from '../testing/rig.fixture.ts';
 
@@ -36,7 +35,6 @@ const familyOf = (name: string) => name.replace(/_(bucket|sum|count)$/, '');
   }
 
   beforeAll(async () => {
-    await installTools('promtool');
     rig = await startRig();
     operator = await rig.operator('--lease-seconds=60');
     team = await rig.space('team');
@@ -56,7 +54,7 @@ const familyOf = (name: string) => name.replace(/_(bucket|sum|count)$/, '');
     };
     await writeFile(`${dir}/config.json`, JSON.stringify({ scrape_configs: [job] }));
     const address = `127.0.0.1:${await freePort()}`;
-    const program = `${dirname(await realpath(toolPath('promtool')))}/prometheus`;
+    const program = await prometheusProgram('prometheus');
     const command = [
       program,
       `--config.file=${dir}/config.json`,
@@ -99,7 +97,7 @@ const familyOf = (name: string) => name.replace(/_(bucket|sum|count)$/, '');
     await relay.ready();
     await until('the leader', () => operator.metric(/^holdfast_agent_run_cap/));
     const [own, relayed] = await Promise.all([operator.get('/metrics'), relay.get('/metrics')]);
-    await execa(toolPath('promtool'), ['check', 'metrics'], { input: own });
+    await execa(await prometheusProgram('promtool'), ['check', 'metrics'], { input: own });
 
     const exported = [...new Set(namesIn((own + relayed).match(/^# TYPE .*/gm)!.join('\n')))].sort();
     expect(exported).toEqual(expect.arrayContaining(namesIn(queries.join('\n')).map(familyOf)));

@@ -63,6 +63,7 @@ export class PodLink {
 
   /** What this boot of the pod has been told, by topic. */
   readonly told = new Map<string, string>();
+  readonly #asking = pLimit(2);
   readonly #options: LinkOptions;
   readonly #listener: LinkListener;
   readonly #closed = new AbortController();
@@ -115,8 +116,9 @@ export class PodLink {
     if (refusal) throw new Error(`Pod ${this.pod.name} refused ${command.type}: ${refusal}.`);
   }
 
+  /** Questions take turns, so that they never use up the connections that dispatches need. */
   call<Name extends keyof Methods>(name: Name, input: Input<Methods, Name>): Promise<Output<Methods, Name>> {
-    return this.#client.call(name, input);
+    return this.#asking(() => this.#client.call(name, input));
   }
 
   close(): void {
@@ -131,7 +133,7 @@ export class PodLink {
   }
 
   async #deliver(commands: Command[]): Promise<CommandResult[]> {
-    const answer = this.call('commands', { commands });
+    const answer = this.#client.call('commands', { commands });
     this.#options.dispatching(commands.filter(({ type }) => type === 'startRun').length, answer);
     const { results, cursor } = await answer;
     while (!this.#shows(cursor)) await once(this.#progress, 'changed', { signal: this.#closed.signal });
@@ -148,7 +150,7 @@ export class PodLink {
     const { signal } = this.#closed;
     // A second connection is kept attested, so that a dispatch does not wait for a quote.
     const warmer = setInterval(() => {
-      if (this.connected) this.call('commands', { commands: [] }).catch(() => undefined);
+      if (this.connected) this.#client.call('commands', { commands: [] }).catch(() => undefined);
     }, POLL_SECONDS * 1000);
     for (let failures = 0; !signal.aborted;) {
       try {
