@@ -1,5 +1,5 @@
-import { readFile } from 'node:fs/promises';
 import { readYaml, writeYaml } from '../../crds/yaml-text.ts';
+import { readTextFile } from '../author/text-file.ts';
 import { UsageError } from '../failure.ts';
 import type { WalletOptions } from '../options.ts';
 import { note, printDocument, printJson } from '../output.ts';
@@ -16,7 +16,7 @@ export interface ManifestCommandOptions extends WalletOptions {
 export async function printManifest(path: string, options: ManifestCommandOptions): Promise<void> {
   const { namespace, sign, serial = Math.floor(Date.now() / 1000) } = options;
   if (options.serial !== undefined && !sign) throw new UsageError('--serial belongs to a signature. Add --sign.');
-  const file = readYaml(await readFile(path, 'utf8'), path).parse(frontFileSchema);
+  const file = readYaml(await readTextFile(path), path).parse(frontFileSchema);
   const publisher = sign ? { key: (await Wallet.open(options)).key, serial } : undefined;
   const manifest = await frontManifest(file, { namespace, publisher });
 

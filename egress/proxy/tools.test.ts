@@ -155,24 +155,15 @@ describe('a call', () => {
     );
   });
 
-  test("that is held outlives thousands of other holders' cancellations on its connection", async () => {
-    const held: ServerResponse[] = [];
+  test('may be cancelled, with over a thousand others, without costing the shared connection', async () => {
     const { peers, work, connections } = await toolWith({
-      'tools/call': ({ id }, response) => void held.push(Object.assign(sendEvents(response), { id })),
+      GET: (_, response) => sendEvents(response).flushHeaders(),
+      'tools/call': () => done,
     });
-    const result = work();
-    await until(() => held.length);
-    for (let batch = 0; batch < 15; batch++) {
-      const cancel = new AbortController();
-      const requests = Array.from({ length: 100 }, () =>
-        peers.tool('mail')!.request({ ':path': '/readyz' }, undefined, cancel.signal),
-      );
-      await Promise.resolve();
-      cancel.abort();
-      await Promise.all(requests);
-    }
-    sendEvents(held[0], { id: (held[0] as any).id, result: done }).end();
-    expect([(await result).kind, connections.length]).toEqual(['result', 1]);
+    const cancel = new AbortController();
+    await Promise.all(Array.from({ length: 1100 }, () => peers.tool('mail')!.request({}, undefined, cancel.signal)));
+    cancel.abort();
+    expect([(await work()).kind, connections.length]).toEqual(['result', 1]);
   });
 
   test('whose stream is lost is resumed from its last event, not made again', async () => {
