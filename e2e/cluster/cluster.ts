@@ -79,7 +79,11 @@ export class Cluster {
 
   /** Deletes the namespace, and the volumes that its claims leave behind. */
   async deleteNamespace(namespace: string): Promise<void> {
-    await this.kubectl.run('delete', 'namespace', namespace, '--ignore-not-found', '--timeout=120s');
+    const remove = (...args: string[]) => this.kubectl.run('delete', '--ignore-not-found', ...args);
+    if (await remove('namespace', namespace, '--wait=false')) {
+      await remove('pods', '--all', '--namespace', namespace, '--grace-period=1', '--wait=false');
+      await remove('namespace', namespace, '--timeout=120s');
+    }
     const names = `--output=jsonpath={.items[?(@.spec.claimRef.namespace=="${namespace}")].metadata.name}`;
     for (const volume of (await this.kubectl.run('get', 'pv', names)).match(/\S+/g) ?? []) {
       await this.kubectl.run('delete', 'pv', volume, '--wait=false');

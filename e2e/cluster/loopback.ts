@@ -1,6 +1,5 @@
 import { once } from 'node:events';
 import { connect, createServer, type AddressInfo, type Server } from 'node:net';
-import { pipeline } from 'node:stream';
 
 export async function listenOnLoopback(): Promise<{ server: Server; port: number }> {
   const server = createServer().listen(0, '127.0.0.1');
@@ -17,6 +16,9 @@ export async function freePort(): Promise<number> {
 /** With a socket that was opened in another network namespace, this joins the two for one address. */
 export function passConnections(server: Server, target: { host: string; port: number }): void {
   server.on('connection', (caller) => {
-    pipeline(caller.setNoDelay(), connect({ ...target, noDelay: true }), caller, () => caller.destroy());
+    const callee = connect({ ...target, noDelay: true });
+    caller.setNoDelay();
+    caller.on('error', () => callee.destroy()).pipe(callee);
+    callee.on('error', () => caller.destroy()).pipe(caller);
   });
 }

@@ -20,7 +20,6 @@ const condaPackages = {
   runc: 'runc',
   coredns: 'coredns',
   opa: 'opa',
-  promtool: 'prometheus',
 };
 
 export type Tool = keyof typeof condaPackages;

@@ -3,13 +3,17 @@ import { runtimeClassName } from '../cluster/cluster.ts';
 import type { Kubectl } from '../cluster/kubectl.ts';
 import { checkout } from '../cluster/paths.ts';
 
-const chart = join(checkout, 'charts/holdfast');
-const release = 'holdfast';
+interface Release {
+  namespace: string;
+  image: string;
+  values?: object;
+  packageRoot?: string;
+}
 
 /** Installs or upgrades an operator that watches its own namespace alone, so that several can share the cluster. */
 export async function installChart(
   kubectl: Kubectl,
-  { namespace, image, values = {} }: { namespace: string; image: string; values?: object },
+  { namespace, image, values = {}, packageRoot = checkout }: Release,
 ): Promise<void> {
   const [repository, digest] = image.split('@');
   const local = {
@@ -18,6 +22,8 @@ export async function installChart(
     relay: { replicas: 1 },
     allowedRuntimeClasses: [runtimeClassName],
     allowSimulated: true,
+    // Simulated pods need none. Should the operator ask all the same, it asks inside the namespace.
+    collateral: { amdUrl: 'http://collateral', intelUrl: 'http://collateral' },
     watchNamespaces: [namespace],
   };
   // The CRDs belong to whichever release came last. They outlive it.
@@ -28,10 +34,8 @@ export async function installChart(
     '--values=-',
     `--set-json=${JSON.stringify(values)}`,
   ];
-  await kubectl.spawn('helm', ['upgrade', release, chart, ...flags], { input: JSON.stringify(local) });
+  await kubectl.spawn('helm', ['upgrade', 'holdfast', join(packageRoot, 'charts/holdfast'), ...flags], {
+    input: JSON.stringify(local),
+  });
   await kubectl.run('wait', '--for=condition=Established', 'crd', '--all');
-}
-
-export async function uninstallChart(kubectl: Kubectl): Promise<void> {
-  await kubectl.helm('uninstall', release, '--ignore-not-found');
 }

@@ -3,6 +3,13 @@ import { join } from 'node:path';
 import { execa } from 'execa';
 import { checkout, kubeconfigFile } from '../cluster/paths.ts';
 
+/** Which copy of Holdfast people use. */
+export interface Installation {
+  /** The folder that holds bin/holdfast and charts/. The default is the checkout. */
+  packageRoot?: string;
+  env?: Record<string, string>;
+}
+
 /** Someone at a terminal with a wallet of their own: a holder, or a publisher. They use the real executable. */
 export class Person {
   readonly name: string;
@@ -10,15 +17,18 @@ export class Person {
   readonly dir: string;
   readonly wallet: string;
   publicKey = '';
+  kubeconfig = kubeconfigFile;
+  readonly #installation: Installation;
 
-  private constructor(name: string, dir: string) {
+  private constructor(name: string, dir: string, installation: Installation) {
+    this.#installation = installation;
     this.name = name;
     this.dir = dir;
     this.wallet = join(dir, 'wallet.json');
   }
 
-  static async create(name: string, parentDir: string): Promise<Person> {
-    const person = new Person(name, join(parentDir, name));
+  static async create(name: string, parentDir: string, installation: Installation = {}): Promise<Person> {
+    const person = new Person(name, join(parentDir, name), installation);
     await mkdir(person.dir, { recursive: true });
     person.publicKey = (await person.json<{ publicKey: string }>('wallet', 'init')).publicKey;
     return person;
@@ -26,8 +36,9 @@ export class Person {
 
   /** Starts `holdfast`. The result has the exit code and both outputs, and a refusal does not throw. */
   attempt(...args: string[]) {
-    const env = { KUBECONFIG: kubeconfigFile, HOLDFAST_WALLET: this.wallet };
-    return execa(join(checkout, 'bin/holdfast'), args, { cwd: this.dir, env, stdin: 'ignore', reject: false });
+    const { packageRoot = checkout } = this.#installation;
+    const env = { ...this.#installation.env, KUBECONFIG: this.kubeconfig, HOLDFAST_WALLET: this.wallet };
+    return execa(join(packageRoot, 'bin/holdfast'), args, { cwd: this.dir, env, stdin: 'ignore', reject: false });
   }
 
   async run(...args: string[]): Promise<string> {

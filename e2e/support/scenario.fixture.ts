@@ -3,11 +3,12 @@ import { afterAll, beforeAll, test } from '@jest/globals';
 import type { ServiceControl } from '../services/control-client.ts';
 import type { Changes } from './examples.ts';
 import { summary } from './host-view.ts';
+import type { Installation } from './person.ts';
 import { Site } from './site.ts';
 
 const timeoutMs = 300_000;
 
-export interface ScenarioOptions {
+export interface ScenarioOptions extends Installation {
   /** The chart's values. */
   values?: object;
   /** Changes to examples/harness.yaml, which has one replica here. A function may first apply more peers. */
@@ -25,7 +26,7 @@ export interface Scenario {
  * Its `test` and `beforeAll` pass those on, allow five minutes, and print the namespace's state on failure.
  * With KEEP=1 the namespace stays afterwards.
  */
-export function scenario(name: string, { values, harness = {} }: ScenarioOptions = {}) {
+export function scenario(name: string, { values, harness = {}, ...installation }: ScenarioOptions = {}) {
   const state = {} as Scenario;
   const explained = (body: (scenario: Scenario) => Promise<unknown>) => async () => {
     try {
@@ -40,7 +41,7 @@ export function scenario(name: string, { values, harness = {} }: ScenarioOptions
 
   beforeAll(
     explained(async () => {
-      const site = (state.site = await Site.create(`${name}-${randomBytes(3).toString('hex')}`));
+      const site = (state.site = await Site.create(`${name}-${randomBytes(3).toString('hex')}`, installation));
       await Promise.all([site.installChart(values), site.applyFront('model'), site.applyFront('mail')]);
       await site.applyHarness({
         'spec.replicas': 1,

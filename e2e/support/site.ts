@@ -12,9 +12,9 @@ import { toolPath } from '../cluster/tools.ts';
 import { waitFor } from '../cluster/wait.ts';
 import { imageNames, loadImages, type Images } from '../images/images.ts';
 import { ServiceControl } from '../services/control-client.ts';
-import { installChart, uninstallChart } from './chart.ts';
+import { installChart } from './chart.ts';
 import { example, type Changes } from './examples.ts';
-import { Person } from './person.ts';
+import { Person, type Installation } from './person.ts';
 
 interface Statuses {
   harness: HarnessStatus;
@@ -23,6 +23,13 @@ interface Statuses {
 }
 
 const crashLimit = 3;
+/** On a busy node, a container that requests no CPU gets next to none. */
+const fairShares = {
+  apiVersion: 'v1',
+  kind: 'LimitRange',
+  metadata: { name: 'fair-shares' },
+  spec: { limits: [{ type: 'Container', defaultRequest: { cpu: '25m' } }] },
+};
 const dirOf = (namespace: string) => join(clusterDir, 'sites', namespace);
 
 /** One installation of Holdfast, in a namespace of its own. Everything in it starts from a file of examples/. */
@@ -34,9 +41,19 @@ export class Site {
   readonly publisher: Person;
   readonly kubectl: Kubectl;
   readonly dir: string;
+  /** Those applied so far, by name. */
+  readonly fronts = new Map<string, FrontManifest>();
+  readonly #installation: Installation;
   readonly #forwards: Daemon[] = [];
 
-  private constructor(cluster: Cluster, namespace: string, images: Images, publisher: Person) {
+  private constructor(
+    cluster: Cluster,
+    namespace: string,
+    images: Images,
+    publisher: Person,
+    installation: Installation,
+  ) {
+    this.#installation = installation;
     this.cluster = cluster;
     this.namespace = namespace;
     this.images = images;
@@ -46,21 +63,21 @@ export class Site {
   }
 
   /** Brings the cluster and its images up to date, and makes the namespace, empty. */
-  static async create(namespace: string): Promise<Site> {
+  static async create(namespace: string, installation: Installation = {}): Promise<Site> {
     const cluster = await clusterUp();
     const images = await loadImages(cluster, imageNames);
     await Site.remove(cluster, namespace);
     await mkdir(dirOf(namespace), { recursive: true });
     await cluster.kubectl.run('create', 'namespace', namespace);
-    return new Site(cluster, namespace, images, await Person.create('publisher', dirOf(namespace)));
+    const publisher = await Person.create('publisher', dirOf(namespace), installation);
+    const site = new Site(cluster, namespace, images, publisher, installation);
+    await site.kubectl.apply([fairShares]);
+    return site;
   }
 
   /** Removes a site, with its volumes and wallets, if there is one. */
   static async remove(cluster: Cluster, namespace: string): Promise<void> {
     await rm(dirOf(namespace), { recursive: true, force: true });
-    if (!(await cluster.kubectl.run('get', 'namespace', namespace, '--ignore-not-found'))) return;
-    const kubectl = new Kubectl(kubeconfigFile, namespace);
-    await uninstallChart(kubectl);
     await cluster.deleteNamespace(namespace);
   }
 
@@ -70,13 +87,15 @@ export class Site {
   }
 
   installChart(values?: object): Promise<void> {
-    return installChart(this.kubectl, { namespace: this.namespace, image: this.images.holdfast, values });
+    const { packageRoot } = this.#installation;
+    return installChart(this.kubectl, { namespace: this.namespace, image: this.images.holdfast, values, packageRoot });
   }
 
   /** Applies examples/fronts/<kind>.yaml, signed by the publisher. Change its `name` to have a second. */
   async applyFront(kind: 'model' | 'mail', changes: Changes = {}): Promise<FrontManifest> {
     const text = await this.#example(`fronts/${kind}.yaml`, this.publisher, changes);
-    const file = await this.publisher.write(`${typeof changes.name === 'string' ? changes.name : kind}.yaml`, text);
+    const name = typeof changes.name === 'string' ? changes.name : kind;
+    const file = await this.publisher.write(`${name}.yaml`, text);
     const manifest = await this.publisher.json<FrontManifest>(
       'front',
       'manifest',
@@ -86,6 +105,7 @@ export class Site {
       this.namespace,
     );
     await this.kubectl.apply(manifest.objects);
+    this.fronts.set(name, manifest);
     return manifest;
   }
 
@@ -97,7 +117,7 @@ export class Site {
 
   /** Makes a wallet and applies its Holder. It has not consented yet. */
   async addHolder(name: string, changes?: Changes): Promise<Person> {
-    const holder = await Person.create(name, this.dir);
+    const holder = await Person.create(name, this.dir, this.#installation);
     await this.kubectl.apply(await this.#example('holder.yaml', holder, { 'metadata.name': name, ...changes }));
     return holder;
   }
