@@ -93,8 +93,8 @@ export function parseInput<Schema extends z.ZodType>(
   if (result.success) return result.data;
 
   // A mistyped key also leaves the right one missing; the typo is the cause.
-  const { issues } = result.error;
-  const issue = issues.find(({ code }) => code === 'unrecognized_keys') ?? (issues[0] as z.core.$ZodIssue);
+  const issues = result.error.issues as [z.core.$ZodIssue, ...z.core.$ZodIssue[]];
+  const issue = issues.find(({ code }) => code === 'unrecognized_keys') ?? issues[0];
   const path = issue.code === 'unrecognized_keys' ? [...issue.path, ...issue.keys.slice(0, 1)] : issue.path;
   throw new InputError(issue.message, { field: fieldName(path), ...locate(path) });
 }
