@@ -5,7 +5,7 @@ import { execa } from 'execa';
 import { clusterDown, clusterUp, machineDriver } from './cluster/cluster.ts';
 import { canInstallDebianPackages, installDebianPackages } from './cluster/debian.ts';
 import { checkout, stateDir } from './cluster/paths.ts';
-import { imageNames, loadImages } from './images/images.ts';
+import { imageNames, loadImages, shareImages } from './images/images.ts';
 
 const resultsDir = join(stateDir, 'test-results');
 const jest = [
@@ -45,7 +45,7 @@ async function runScenarios(patterns: string[]) {
 
   const wasRunning = await (await machineDriver()).isRunning();
   try {
-    await loadImages(await clusterUp(), imageNames);
+    shareImages(await loadImages(await clusterUp(), imageNames));
     return await runProject('cluster', [...patterns, '--runInBand']);
   } finally {
     if (!wasRunning) await clusterDown();

@@ -72,6 +72,16 @@ export async function loadImages<Name extends ImageName>(cluster: Cluster, names
   });
 }
 
+/** Has the processes that this one starts use these images, instead of bundling again to find them. */
+export function shareImages(images: Images): void {
+  process.env.HOLDFAST_TEST_IMAGES = JSON.stringify(images);
+}
+
+export async function currentImages(cluster: Cluster): Promise<Images> {
+  const shared = process.env.HOLDFAST_TEST_IMAGES;
+  return shared ? (JSON.parse(shared) as Images) : loadImages(cluster, imageNames);
+}
+
 export async function pushImages(driver: Driver, registry: string): Promise<Images> {
   return withLock(lockPath, async () => {
     const builder = builders[driver.builder];

@@ -40,8 +40,7 @@ const leaderOf = async (site: Site) => (await site.kubectl.get<any>(`lease/${ope
 async function killLeader(site: Site) {
   const [leader, pod] = await waitFor('a live leader', async () => {
     const leader = await leaderOf(site);
-    const { items } = await site.kubectl.get<any>('pods');
-    const pod = items.find(({ metadata }: any) => leader.startsWith(metadata.name));
+    const pod: any = (await site.pods()).find(({ metadata }: any) => leader.startsWith(metadata.name));
     return pod?.status.containerStatuses?.[0].state.running && [leader, pod];
   });
   const container = pod.status.containerStatuses[0].containerID.replace('containerd://', '');
@@ -153,10 +152,7 @@ test('100 timers lose and repeat no slot through ten dead leaders, two at once, 
   const manifests = await Promise.all(names.map((name) => site.agent(alice, name, agentOf(name, timer))));
   await site.kubectl.apply(await alice.sign('timers.yaml', manifests.join('---\n')));
   const statuses = async () =>
-    (await site.kubectl.get<any>('agents', '-l', 'kind=timer')).items.map(({ metadata, status }: any) => ({
-      name: metadata.name,
-      ...status,
-    }));
+    Object.entries(await site.statuses('agent', 'kind=timer')).map(([name, status]): any => ({ name, ...status }));
   async function untilEachHasRunAgain() {
     const before = await statuses();
     const passed = async () =>

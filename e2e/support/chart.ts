@@ -39,3 +39,7 @@ export async function installChart(
   });
   await kubectl.run('wait', '--for=condition=Established', 'crd', '--all');
 }
+
+export async function uninstallChart(kubectl: Kubectl): Promise<void> {
+  await kubectl.helm('uninstall', 'holdfast', '--wait');
+}

@@ -27,7 +27,7 @@ export async function summary(site: Site): Promise<string> {
   const parts = await Promise.allSettled([
     site.kubectl.run('get', 'pods,pvc'),
     site.kubectl.run('get', 'harnesses,holders,agents', conditions),
-    site.kubectl.run('get', 'events', '--field-selector=type=Warning'),
+    site.kubectl.run('get', 'events', '--field-selector=type=Warning,reason!=Unhealthy'),
     everyLog(site, 15),
   ]);
   const texts = parts.map((part) => (part.status === 'fulfilled' ? part.value : String(part.reason)));

@@ -1,7 +1,8 @@
 import { mkdir, readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { V1PodList } from '@kubernetes/client-node';
+import type { V1Pod } from '@kubernetes/client-node';
 import type { FrontManifest } from '../../cli/front/manifest.ts';
+import { Cluster as ApiServer } from '../../cli/kube/cluster.ts';
 import type { AgentStatus, HarnessStatus, HolderStatus, RunStatus } from '../../crds/status.ts';
 import { clusterUp, type Cluster } from '../cluster/cluster.ts';
 import { Daemon } from '../cluster/daemon.ts';
@@ -10,7 +11,7 @@ import { freePort } from '../cluster/loopback.ts';
 import { clusterDir, kubeconfigFile } from '../cluster/paths.ts';
 import { toolPath } from '../cluster/tools.ts';
 import { waitFor } from '../cluster/wait.ts';
-import { imageNames, loadImages, type Images } from '../images/images.ts';
+import { currentImages, type Images } from '../images/images.ts';
 import { ServiceControl } from '../services/control-client.ts';
 import { installChart } from './chart.ts';
 import { example, type Changes } from './examples.ts';
@@ -22,6 +23,7 @@ interface Statuses {
   agent: AgentStatus;
 }
 
+const plurals = { harness: 'harnesses', holder: 'holders', agent: 'agents' };
 const crashLimit = 3;
 /** On a busy node, a container that requests no CPU gets next to none. */
 const fairShares = {
@@ -45,6 +47,8 @@ export class Site {
   readonly fronts = new Map<string, FrontManifest>();
   readonly #installation: Installation;
   readonly #forwards: Daemon[] = [];
+  /** For polling: a kubectl process for each look would take the CPU from what is being waited for. */
+  readonly #api = ApiServer.connect({ kubeconfig: kubeconfigFile });
 
   private constructor(
     cluster: Cluster,
@@ -65,7 +69,7 @@ export class Site {
   /** Brings the cluster and its images up to date, and makes the namespace, empty. */
   static async create(namespace: string, installation: Installation = {}): Promise<Site> {
     const cluster = await clusterUp();
-    const images = await loadImages(cluster, imageNames);
+    const images = await currentImages(cluster);
     await Site.remove(cluster, namespace);
     await mkdir(dirOf(namespace), { recursive: true });
     await cluster.kubectl.run('create', 'namespace', namespace);
@@ -148,7 +152,18 @@ export class Site {
   }
 
   async status<Kind extends keyof Statuses>(kind: Kind, name: string): Promise<Statuses[Kind]> {
-    return (await this.kubectl.get<{ status: Statuses[Kind] }>(`${kind}/${name}`)).status;
+    return (await (await this.#api).get<{ status: Statuses[Kind] }>(`${this.#pathOf(kind)}/${name}`)).status;
+  }
+
+  /** By name. An object that has no status yet gives an empty one. */
+  async statuses<Kind extends keyof Statuses>(kind: Kind, selector?: string): Promise<Record<string, Statuses[Kind]>> {
+    type Item = { metadata: { name: string }; status?: Statuses[Kind] };
+    const items = await (await this.#api).list<Item>(this.#pathOf(kind), selector);
+    return Object.fromEntries(items.map(({ metadata, status }) => [metadata.name, status ?? ({} as Statuses[Kind])]));
+  }
+
+  async pods(): Promise<V1Pod[]> {
+    return (await this.#api).list(`/api/v1/namespaces/${this.namespace}/pods`);
   }
 
   /** Resolves with the first status that passes. If none does, the error shows the last one. */
@@ -187,7 +202,7 @@ export class Site {
   /** Waits until every Deployment has rolled out and every Harness is ready. A pod that keeps crashing ends the wait. */
   async waitUntilReady(): Promise<void> {
     const { crashing } = await waitFor('every pod to be ready', async () => {
-      const { items } = await this.kubectl.get<V1PodList>('pods');
+      const items = await this.pods();
       const crashing = items.find(({ status }) =>
         status?.containerStatuses?.some(({ ready, restartCount }) => !ready && restartCount >= crashLimit),
       );
@@ -221,6 +236,10 @@ export class Site {
   /** Runs a shell command in a pod. Only the local alias for Kata allows this: a real guest refuses. */
   shell(pod: string, command: string): Promise<string> {
     return this.kubectl.run('exec', pod, '--', 'sh', '-c', command);
+  }
+
+  #pathOf(kind: keyof Statuses): string {
+    return `/apis/holdfast.dev/v1alpha1/namespaces/${this.namespace}/${plurals[kind]}`;
   }
 
   #example(file: string, owner: Person, changes?: Changes): Promise<string> {

@@ -13,6 +13,17 @@ export const chromiumPath = (process.env.PATH ?? '')
   .map((directory) => join(directory, 'chromium'))
   .find(existsSync);
 
+/** It can resolve no name but localhost, so nothing in its background leaves the machine. */
+export function launchChromium() {
+  const offline = [
+    '--disable-background-networking',
+    '--no-proxy-server',
+    '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost',
+  ];
+  const args = ['--disable-gpu', '--disable-quic', ...offline];
+  return chromium.launch({ executablePath: chromiumPath, handleSIGINT: false, args });
+}
+
 function headersForWorker(headers) {
   const passed = Object.entries(headers).filter(([name]) => name !== 'origin' && name !== 'sec-fetch-site');
   return { ...Object.fromEntries(passed), host: interfaceHost };
@@ -45,7 +56,7 @@ export async function openInterface(socketPath) {
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
 
-  const browser = await chromium.launch({ executablePath: chromiumPath, args: ['--disable-gpu', '--disable-quic'] });
+  const browser = await launchChromium();
   const page = await browser.newPage({ viewport: { width: 1280, height: 800 }, locale: 'en-GB' });
   const errors: string[] = [];
   page.on('pageerror', (error) => errors.push(error.message));
