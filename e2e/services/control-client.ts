@@ -17,8 +17,8 @@ export class ServiceControl {
     return this.#ask('POST', '/faults', JSON.stringify(fault));
   }
 
-  clearFaults(): Promise<unknown> {
-    return this.#ask('DELETE', '/faults');
+  clearFaults(holder = ''): Promise<unknown> {
+    return this.#ask('DELETE', `/faults?holder=${holder}`);
   }
 
   /** Resolves when the service is back. */

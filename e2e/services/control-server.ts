@@ -9,7 +9,7 @@ export function controlServer(service: Service, mailbox?: Mailbox): Server {
   const routes: Record<string, ((body: string, query: URLSearchParams) => unknown) | undefined> = {
     'GET /requests': (_, query) => service.requests.filter(({ seq }) => seq > Number(query.get('after'))),
     'POST /faults': (body) => service.inject(faultSchema.parse(JSON.parse(body))),
-    'DELETE /faults': () => service.clearFaults(),
+    'DELETE /faults': (_, query) => service.clearFaults(query.get('holder') ?? undefined),
     'POST /restart': (_, query) => service.restart(Number(query.get('downMs'))),
     ...(mailbox && {
       'GET /outbox': () => mailbox.outbox(),

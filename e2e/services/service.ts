@@ -84,8 +84,9 @@ export class Service {
     this.#faults.push({ ...fault });
   }
 
-  clearFaults(): void {
-    this.#faults = [];
+  /** All of them, or those of one holder. */
+  clearFaults(holder?: string): void {
+    this.#faults = holder ? this.#faults.filter((fault) => fault.holder !== holder) : [];
   }
 
   async #serve(request: IncomingMessage, response: ServerResponse): Promise<void> {

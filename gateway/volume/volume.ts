@@ -37,6 +37,11 @@ const MEMORY_NAME = 'holdfast';
 const FIRST_UID = 1_000_000;
 const UID_COUNT = 2 ** 30;
 
+/** Files keep their owner through restarts and moves, and nobody without the key can aim for another's uid. */
+export function uidOf(folderKey: Uint8Array): number {
+  return FIRST_UID + (deriveFromFolderKey(folderKey, 'uid', 4).readUInt32BE() % UID_COUNT);
+}
+
 export async function mountVolume(options: VolumeOptions): Promise<Volume> {
   mkdirSync(options.mountPoint, { recursive: true });
   const root = realpathSync(options.mountPoint);
@@ -111,8 +116,7 @@ export class Volume {
   }
 
   folder(holder: string, folderKey: Uint8Array, limitBytes: number): Folder {
-    // Files keep their owner through restarts and moves, and nobody without the key can aim for another's uid.
-    const uid = FIRST_UID + (deriveFromFolderKey(folderKey, 'uid', 4).readUInt32BE() % UID_COUNT);
+    const uid = uidOf(folderKey);
     for (const [other, owner] of this.#folders) {
       if (other.uid === uid && owner !== holder) {
         throw new StorageError('SandboxUnavailable', 'Another holder on this pod has the same uid. Move one of them.');
