@@ -108,7 +108,7 @@ export class Run {
     );
 
     const timeout = setTimeout(() => this.stop({ outcome: 'TimedOut' }), parseDuration(pod.runtime.limits.runTimeout));
-    const title = `${agent.name}, ${new Date(at).toISOString().slice(0, 16).replace('T', ' ')} UTC`;
+    const title = `${new Date(at).toISOString().slice(0, 16).replace('T', ' ')} UTC`;
     const ending = await taken.worker.run(
       { type: 'run', runId: id, title, prompt, instructions: definition.instructions, tools },
       scope,
