@@ -10,7 +10,7 @@ export const annotations = {
   moveTo: 'holdfast.dev/move-to',
   /** Holder: its own public key. Destroys the folder; `status.state` then says `Purged`. */
   purge: 'holdfast.dev/purge',
-  /** Harness: the identity in `status.identity`. Rolls out that runtime although the rollout is blocked. */
+  /** Harness: its `metadata.generation`. Rolls out that spec, and no later one, although the rollout is blocked. */
   forceUpgrade: 'holdfast.dev/force-upgrade',
 } as const;
 

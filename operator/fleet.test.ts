@@ -101,10 +101,10 @@ import {
     // A pod that dies meanwhile must come back as it was.
     expect((await team.get('statefulSets', 'main')).spec.template).toEqual(before.spec.template);
 
-    await team.annotate('harnesses', 'main', 'force-upgrade', 'true');
+    await team.annotate('harnesses', 'main', 'force-upgrade', String(blocked.metadata.generation - 1));
     await sleep(700);
     await team.reaches('harnesses', 'main', 'UpgradeBlocked');
-    await team.annotate('harnesses', 'main', 'force-upgrade', blocked.status.identity);
+    await team.annotate('harnesses', 'main', 'force-upgrade', String(blocked.metadata.generation));
     expect((await rolled(team)).status.upgrade).toBeUndefined();
   });
 

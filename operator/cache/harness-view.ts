@@ -9,11 +9,12 @@ export interface HarnessView extends UserView {
   /** With a `problem`, only as far as the API server checks it. */
   spec: Harness['spec'];
   problem: string | undefined;
-  forcedIdentity: string | undefined;
+  /** The generation whose rollout goes ahead although it is blocked. */
+  forcedGeneration: string | undefined;
 }
 
 export function harnessView(raw: RawHarness, previous: HarnessView | undefined): HarnessView {
-  const own = { ...userViewOf(raw), forcedIdentity: raw.metadata.annotations?.[annotations.forceUpgrade] };
+  const own = { ...userViewOf(raw), forcedGeneration: raw.metadata.annotations?.[annotations.forceUpgrade] };
   if (previous?.generation === own.generation) return { ...previous, ...own };
   const { value, problem } = checked(() =>
     parseInput(harnessSpecSchema, raw.spec, (path) => ({ field: fieldName(['spec', ...path]) })),

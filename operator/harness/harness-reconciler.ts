@@ -76,7 +76,7 @@ export class HarnessReconciler {
     const survey = () => Array.from({ length: replicas }, (_, ordinal) => factsAt(ordinal));
 
     const outdated = survey().filter((pod) => pod?.outdated) as PodFacts[];
-    const forced = harness.forcedIdentity === template.identity;
+    const forced = harness.forcedGeneration === String(harness.generation);
     // A pod knows what its consents allow only once it has them back.
     const unsure =
       !forced && outdated.some(({ contact, settled }) => contact === 'pending' || (contact === 'serving' && !settled));
