@@ -61,6 +61,10 @@ describe('as people save and type it', () => {
 
   test.each([
     ['at: 0  17 * *\tfri', { at: '0 17 * * FRI' }],
+    ['at: 0 9 * january monday–wednesday, Friday', { at: '0 9 * JAN MON-WED,FRI' }],
+    ['{at: "@daily", time_zone: utc}', { at: '@daily', timeZone: 'UTC' }],
+    ['{at: "@daily", time_zone: AMERICA/new_york}', { at: '@daily', timeZone: 'America/New_York' }],
+    ['{at: "@daily", time_zone: asia/kolkata}', { at: '@daily', timeZone: 'Asia/Kolkata' }],
     ['at: "@Daily"', { at: '@daily' }],
     ['at: "@every 1h30m"', { every: '1h30m' }],
     ['at: CRON_TZ=Europe/Berlin 0 9 * * *', { at: '0 9 * * *', timeZone: 'Europe/Berlin' }],
@@ -70,6 +74,13 @@ describe('as people save and type it', () => {
     ['# none yet', undefined],
   ])('the trigger %s is understood', (trigger, expected) => {
     expect(parse(`trigger:\n  ${trigger}`).definition.trigger).toEqual(expected);
+  });
+
+  test('a prompt that a # cuts short is warned about, and a comment is not', () => {
+    expect(parse('\nprompt: Post to #general').warnings).toEqual([
+      expect.stringContaining('agent.yaml:2: prompt ends'),
+    ]);
+    for (const text of ['Post # daily', '"Post to #general"']) expect(parse(`prompt: ${text}`).warnings).toEqual([]);
   });
 
   test('an empty or absent agent.yaml gives an agent that runs on request', () => {
@@ -116,7 +127,17 @@ describe('what is ambiguous gets file, line and fix', () => {
     ['trigger:\n  every: 1h\n  time_zone: UTC', 'agent.yaml:3: trigger.time_zone: applies only to "at"'],
     ['trigger: hourly', 'agent.yaml:1: trigger: must hold every, at or on'],
     ['debounce: -1m', 'agent.yaml:1: debounce: is not a duration'],
-    ['paused: maybe', 'agent.yaml:1: paused: must be true or false.'],
+    ['paused: "true"', 'agent.yaml:1: paused: must be true or false, without quotes.'],
+    [
+      'trigger:\n  at: “0 17 * * FRI”',
+      'agent.yaml:2: typographic quotes would be part of the value. Write "0 17 * * FRI".',
+    ],
+    ['policy: {rules: [{name: a, tool: “mail.*”, verdict: deny}]}', 'Write "mail.*".'],
+    ['policy: {redact: [‘secret’]}', 'Write "secret".'],
+    ['policy: {default: Deny}', 'must be allow, ask or deny, not "Deny".'],
+    ['trigger: {at: 0 9,17 * * *}', 'agent.yaml:1: between braces, a comma ends a value'],
+    ['limits:\n  tokens_per_day: 500.000', 'agent.yaml:2: 500.000 could be 500 or 500000'],
+    ['prompt: "Read C:\\Users"', 'in single quotes'],
     ['tools:', 'agent.yaml:1: tools: has no value'],
     ['tools: mail', 'agent.yaml:1: tools: must be a list'],
     ['just words', 'agent.yaml:1: must be a mapping'],

@@ -6,6 +6,7 @@ import { tidyDuration } from './duration.ts';
 import { InputError, quoted } from './input-error.ts';
 import { triggerFields } from './schedule.ts';
 import { MAX_FILE_BYTES } from './skill.ts';
+import { tidyTimeZone } from './time-zone.ts';
 import { readYaml, writeYaml } from './yaml-text.ts';
 
 export const SETTINGS_FILE = 'agent.yaml';
@@ -24,8 +25,14 @@ function typed<Schema extends z.ZodType>(tidy: (text: string) => string, schema:
   }, schema);
 }
 
+const LONG_NAMES =
+  /\b((SUN|MON|TUES|WEDNES|THURS|FRI|SATUR)DAY|(JAN|FEBR)UARY|MARCH|APRIL|JUNE|JULY|AUGUST|(SEPTEM|OCTO|NOVEM|DECEM)BER)\b/g;
+
 function tidyFiveFields(typed: string): string {
-  const text = tidyCron(typed);
+  const text = tidyCron(typed)
+    .replace(LONG_NAMES, (name) => name.slice(0, 3))
+    .replaceAll(', ', ',')
+    .replaceAll('–', '-');
   if (text.split(' ').length !== 6) return text;
   throw new InputError(`${quoted(text)} has six fields, and a schedule has five`, {
     fix: 'Remove the seconds or the year. For less than a minute, use "every".',
@@ -52,7 +59,7 @@ const triggerSchema = z
     {
       every: typed(tidyDuration, triggerFields.every),
       at: typed(tidyFiveFields, triggerFields.at),
-      time_zone: triggerFields.timeZone,
+      time_zone: typed(tidyTimeZone, triggerFields.timeZone),
       on: triggerFields.feed,
     },
     { error: ({ code }) => (code === 'invalid_type' ? 'must hold every, at or on, such as {every: 2h}.' : undefined) },
@@ -116,15 +123,19 @@ function dropBlanks(settings: unknown, dropped: (path: string[]) => void, parent
 const defined = <T extends object>(fields: T) =>
   Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as T;
 
+/** As in `prompt: Post to #general`. A comment that is meant as one has a space after its mark. */
+const CUT_PROMPT = /^\s*prompt: +[^ "'|>#][^#]* #[^ #]/;
+
 export function readAgentSettings(saved: string) {
-  const text = saved
-    .split(/\r\n?|\n/)
-    .map((line) => line.trimEnd())
-    .join('\n');
-  const document = readYaml(text, SETTINGS_FILE, MAX_FILE_BYTES);
+  const lines = saved.split(/\r\n?|\n/).map((line) => line.trimEnd());
+  const document = readYaml(lines.join('\n'), SETTINGS_FILE, MAX_FILE_BYTES);
   const warnings: string[] = [];
-  const dropped = (path: string[]) =>
-    warnings.push(`${SETTINGS_FILE}:${document.lineOf(path)}: ${path.join('.')} is blank, and counts as not set.`);
+  const warn = (path: string[], text: string) =>
+    warnings.push(`${SETTINGS_FILE}:${document.lineOf(path)}: ${path.join('.')} ${text}`);
+  if (CUT_PROMPT.test(lines[document.lineOf(['prompt']) - 1] ?? '')) {
+    warn(['prompt'], 'ends at the "#", which starts a comment. To keep the rest, put it in quotes.');
+  }
+  const dropped = (path: string[]) => warn(path, 'is blank, and counts as not set.');
   const settings = document.parse(z.preprocess((value) => dropBlanks(value, dropped), agentSettingsSchema));
 
   const { every, at, time_zone: timeZone, on: feed } = settings.trigger ?? {};

@@ -31,6 +31,11 @@ export class InputError extends Error {
   }
 }
 
+export function tooLarge(file: string, maxBytes: number): InputError {
+  const size = maxBytes < 2 ** 20 ? `${maxBytes / 1024} KiB` : `${maxBytes / 2 ** 20} MiB`;
+  return new InputError(`is larger than ${size}`, { file, fix: 'Split or shorten it.' });
+}
+
 /** Quotes a user's text for a message, escaped and cut short. */
 export function quoted(text: string): string {
   return JSON.stringify(text.length > 80 ? `${text.slice(0, 80)}…` : text);

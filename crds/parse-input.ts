@@ -6,7 +6,7 @@ export type Path = readonly PropertyKey[];
 
 const TYPE_NAMES: Record<string, string> = {
   string: 'text. Put it in quotes',
-  boolean: 'true or false',
+  boolean: 'true or false, without quotes',
   int: 'a whole number',
   number: 'a number, without quotes or separators',
   array: 'a list, such as [a, b]',
@@ -57,7 +57,10 @@ function explain(issue: z.core.$ZodRawIssue): string | undefined {
     case 'invalid_type':
       return `must be ${TYPE_NAMES[issue.expected] ?? issue.expected}.`;
     case 'invalid_value':
-      return `must be ${issue.values.map(String).join(' or ')}, not ${quoted(JSON.stringify(issue.input).replaceAll('"', ''))}.`;
+      return `must be ${issue.values
+        .map(String)
+        .join(', ')
+        .replace(/, (?=[^,]*$)/, ' or ')}, not ${quoted(JSON.stringify(issue.input).replaceAll('"', ''))}.`;
     case 'invalid_key':
       return issue.issues[0]?.message;
     case 'too_big':
@@ -89,7 +92,8 @@ export function parseInput<Schema extends z.ZodType>(
   value: unknown,
   locate: (path: Path) => Place = () => ({}),
 ): z.output<Schema> {
-  const result = schema.safeParse(value, { error: explain });
+  // Compiling a schema pays off only over many parses.
+  const result = schema.safeParse(value, { error: explain, jitless: true });
   if (result.success) return result.data;
 
   // A mistyped key also leaves the right one missing; the typo is the cause.

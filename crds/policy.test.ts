@@ -150,7 +150,7 @@ test.each([
     'rules:\n  - {name: a, tool: x, verdit: deny}',
     'policy.yaml:2: rules[0].verdit: is not a known key. Did you mean "verdict"?',
   ],
-  ['default: block', 'policy.yaml:1: default: must be allow or ask or deny, not "block".'],
+  ['default: block', 'policy.yaml:1: default: must be allow, ask or deny, not "block".'],
   [
     'rules:\n  - name: a\n    tool: *.send\n    verdict: deny',
     'policy.yaml:3: YAML gives a leading * a meaning of its own. Put the value in quotes: "*.send".',

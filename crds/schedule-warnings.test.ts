@@ -7,6 +7,7 @@ const warningsFor = (timing: object, cap = 144) => scheduleWarnings(scheduleOf(t
 test.each([
   [{ trigger: { every: '5m' } }, '288 runs a day, over the cap of 144'],
   [{ trigger: { at: '* 9-17 * * MON' } }, '540 runs a day'],
+  [{ trigger: { at: '*/90 * * * *' } }, 'never reached'],
   [{ trigger: { at: '0 9 1 * MON' } }, 'either matches'],
   [{ trigger: { at: '0,5 9 * * *' }, minInterval: '10m' }, 'min_interval is longer'],
 ])('%j is warned about', (timing, warning) => {

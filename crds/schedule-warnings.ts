@@ -14,6 +14,12 @@ function densityOf(schedule: Schedule): { perDay: number; shortestGap: number } 
   return { perDay: times.length, shortestGap: Math.min(nextSlot(schedule, first) - first, ...gaps) };
 }
 
+const FIELD_LENGTHS = [60, 24, 31, 12, 7];
+
+function hasOverlongStep(cron: string): boolean {
+  return cron.split(' ').some((field, index) => Number(/\/(\d+)/.exec(field)?.[1]) > (FIELD_LENGTHS[index] ?? 0));
+}
+
 /** What is valid, but probably not what the author meant. */
 export function scheduleWarnings(schedule: Schedule): string[] {
   const { trigger, minIntervalMs, runsPerDay } = schedule;
@@ -22,6 +28,9 @@ export function scheduleWarnings(schedule: Schedule): string[] {
     warnings.push(
       'both day of month and day of week are set, so it runs when either matches. Set one to * if that is not meant.',
     );
+  }
+  if (trigger.kind === 'at' && hasOverlongStep(trigger.cron)) {
+    warnings.push('a step starts again with each hour, day or month, so this one is never reached. Use "every".');
   }
   const density = densityOf(schedule);
   if (!density) return warnings;

@@ -34,6 +34,15 @@ export function checkTimeZone(zone: string): void {
   }
 }
 
+/** Gives a zone the capitals that the API server insists on. Intl would also swap a name for an older one. */
+export function tidyTimeZone(typed: string): string {
+  if (/^(utc|gmt)$/i.test(typed)) return typed.toUpperCase();
+  checkTimeZone(typed);
+  const { timeZone } = formats.memo(typed).resolvedOptions();
+  if (timeZone.toLowerCase() === typed.toLowerCase()) return timeZone;
+  return typed.replace(/(?<=^|[/_])[a-z]/g, (letter) => letter.toUpperCase());
+}
+
 function offsetAt(zone: string, instant: number): number {
   const [, sign, hours = 0, minutes = 0, seconds = 0] =
     /GMT([+-])(\d+):(\d+)(?::(\d+))?/.exec(formats.memo(zone).format(instant)) ?? [];

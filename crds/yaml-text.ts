@@ -14,8 +14,9 @@ import {
   visit,
 } from 'yaml';
 import type * as z from 'zod';
-import { InputError, quoted } from './input-error.ts';
+import { InputError, quoted, tooLarge } from './input-error.ts';
 import { type Path, parseInput } from './parse-input.ts';
+import { type Refuse, settlePitfalls } from './yaml-pitfalls.ts';
 
 export const MAX_YAML_BYTES = 32 * 1024 * 1024;
 /** The next three hold for each document. */
@@ -23,16 +24,8 @@ const MAX_TOKENS = 200_000;
 const MAX_DEPTH = 64;
 const MAX_ALIASES = 100;
 
-/** Booleans to kubectl, which reads YAML 1.1, and text to YAML 1.2. */
-const OLD_BOOLEAN = /^(?:(y|yes|on)|n|no|off)$/i;
-/** Numbers that the two versions read differently. */
-const OLD_NUMBER = /^[-+]?(0\d+|0b[01]+|\d[\d.]*_[\d_.]*)$/;
-const BOOLEAN_KEYS = new Set<unknown>(['paused', 'runOnRequest', 'run_on_request']);
-
 const NO_BREAK_SPACE = 'this line has a no-break space, as text copied from a web page often does';
 const RETYPE_SPACES = 'Type its spaces again.';
-
-type Refuse = (node: unknown, problem: string, fix: string) => InputError;
 
 /** One YAML document, and the way back from a field to its line. */
 export interface YamlDocument {
@@ -69,6 +62,7 @@ function syntaxError({ code, message, pos }: YAMLError, text: string, file: stri
   const special = /(?::|-) +([*@`%!&].*?)(?= #| *}?$)/m.exec(source)?.[1];
   if (special) return needsQuotes(special).at({ file, line });
   const fixes: Partial<Record<typeof code, string>> = {
+    BAD_DQ_ESCAPE: 'Put text that holds a backslash in single quotes.',
     TAB_AS_INDENT: 'Indent with spaces.',
     BLOCK_AS_IMPLICIT_KEY: 'Put text that holds ": " in quotes, and line up keys that belong together.',
   };
@@ -112,24 +106,6 @@ function checkStructure(document: Document, refuse: Refuse): void {
   });
 }
 
-/** A file must mean to us what it means to kubectl, or a signature made here would not fit the stored object. */
-function settleVersionDifferences(document: Document, refuse: Refuse): void {
-  visit(document, {
-    Pair(_key, { key, value }) {
-      if (!isScalar(key) || !isScalar(value) || value.type !== Scalar.PLAIN) return;
-      const source = value.source ?? '';
-      const boolean = OLD_BOOLEAN.exec(source);
-      if (boolean && BOOLEAN_KEYS.has(key.value)) value.value = boolean[1] !== undefined;
-      // `equals` alone takes any type, so nothing later would notice the wrong one.
-      const differs = key.value === 'equals' || typeof value.value === 'number';
-      if (differs && (boolean ?? OLD_NUMBER.test(source))) {
-        const plain = boolean ? 'true or false' : 'a plain number';
-        throw refuse(value, `YAML readers disagree about ${source}`, `Write ${plain}, or put it in quotes.`);
-      }
-    },
-  });
-}
-
 /** The deepest node on the path that exists: a key, or an item of a list. */
 function nodeAt(document: Document, path: Path): unknown {
   let found: unknown = document.contents;
@@ -159,7 +135,7 @@ function wrap(document: Document, file: string, lines: LineCounter): YamlDocumen
     value: toValue(),
     lineOf,
     parse(schema) {
-      settleVersionDifferences(document, refuse);
+      settlePitfalls(document, refuse);
       return parseInput(schema, toValue(), (path) => ({ file, line: lineOf(path) }));
     },
   };
@@ -167,9 +143,7 @@ function wrap(document: Document, file: string, lines: LineCounter): YamlDocumen
 
 /** The documents of a file that are not empty, one at a time. */
 export function* readYamlDocuments(saved: string, file: string, maxBytes = MAX_YAML_BYTES): Generator<YamlDocument> {
-  if (Buffer.byteLength(saved) > maxBytes) {
-    throw new InputError(`is larger than ${maxBytes / 1024} KiB`, { file, fix: 'Split or shorten it.' });
-  }
+  if (Buffer.byteLength(saved) > maxBytes) throw tooLarge(file, maxBytes);
   const text = saved.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n');
   const lines = new LineCounter();
   const composer = new Composer({ uniqueKeys: false, merge: true, resolveKnownTags: false });
