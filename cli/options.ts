@@ -1,5 +1,6 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { outputOption, type OutputOptions } from './output.ts';
+import { parseTime } from './time-text.ts';
 
 export interface WalletOptions extends OutputOptions {
   wallet?: string;
@@ -53,6 +54,12 @@ export function withHolderOptions(command: Command): Command {
 export function wholeNumber(text: string): number {
   if (!/^\d{1,15}$/.test(text)) throw new InvalidArgumentError('It must be a whole number.');
   return Number(text);
+}
+
+export function time(text: string): number {
+  const parsed = parseTime(text);
+  if (parsed !== undefined) return parsed;
+  throw new InvalidArgumentError('It needs a date, a time and an offset, such as 2027-03-01T09:00:00Z.');
 }
 
 export function publicKey(text: string): string {

@@ -19,6 +19,11 @@ export function note(text: string): void {
   process.stderr.write(`${visible(text)}\n`);
 }
 
+/** One line, whatever file name or pod's text it quotes. */
+export function warn(text: string): void {
+  note(`warning: ${visibleLine(text)}`);
+}
+
 /** A document for another program, such as a manifest: exact when piped, safe on a terminal. */
 export function printDocument(text: string): void {
   process.stdout.write(process.stdout.isTTY ? visible(text) : text);
@@ -27,7 +32,7 @@ export function printDocument(text: string): void {
 export function jsonText(value: unknown, indent = 2): string {
   // JSON.stringify leaves these as they are, and terminals act on them.
   return JSON.stringify(value, undefined, indent).replace(
-    /[\u007f-\u009f\u202a-\u202e\u2066-\u2069]/g,
+    /[\u007f-\u009f\u2028\u2029\u202a-\u202e\u2066-\u2069]/g,
     (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
   );
 }

@@ -1,5 +1,5 @@
 import { Option, type Command } from 'commander';
-import { repeated } from '../options.ts';
+import { repeated, time } from '../options.ts';
 import { outputOption } from '../output.ts';
 import type { MeasureOptions } from './measure.ts';
 import type { VerifyOptions } from './verify.ts';
@@ -29,7 +29,7 @@ export function register(program: Command): void {
     )
     .option('--crl <file>', "snp: AMD's revocation list, PEM or DER")
     .option('--collateral <file>', "tdx: Intel's collateral, in dcap-qvl's JSON")
-    .option('--at <time>', 'judge as of this RFC 3339 time (default: now)')
+    .option('--at <time>', 'judge as of this RFC 3339 time (default: now)', time)
     .addOption(outputOption())
     .action(async (options: VerifyOptions) => (await import('./verify.ts')).verifyEvidenceFiles(options));
 }

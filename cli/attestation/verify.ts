@@ -1,6 +1,5 @@
 import { createReadStream } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
-import * as z from 'zod';
 import { claimsOf } from '../../egress/evidence/appraise.ts';
 import { AttestationError } from '../../egress/evidence/attestation-error.ts';
 import type { Appraisal, Claims } from '../../egress/evidence/claims.ts';
@@ -16,14 +15,14 @@ export interface VerifyOptions extends OutputOptions {
   cert?: string[];
   crl?: string;
   collateral?: string;
-  at?: string;
+  at?: number;
 }
 
 const MAX_FILE_BYTES = 1024 * 1024;
 
 /** A reject is an answer, not a failure: it is printed in the same shape as an accept, and exits 1. */
 export async function verifyEvidenceFiles(options: VerifyOptions): Promise<void> {
-  const verify = verifierFor(options, timeOf(options.at));
+  const verify = verifierFor(options, options.at ?? Date.now());
   const reasons: string[] = [];
   let claims: Claims | undefined;
   try {
@@ -99,12 +98,6 @@ async function readBounded(file: string): Promise<Buffer> {
   });
   if (bytes.length > MAX_FILE_BYTES) throw unusable(`${file} is larger than ${MAX_FILE_BYTES} bytes.`);
   return bytes;
-}
-
-function timeOf(text: string | undefined): number {
-  if (text === undefined) return Date.now();
-  if (z.iso.datetime({ offset: true }).safeParse(text).success) return Date.parse(text);
-  throw new UsageError(`--at needs a date, a time and an offset, such as 2026-06-01T00:00:00Z, not "${text}".`);
 }
 
 function unusable(message: string): AttestationError {

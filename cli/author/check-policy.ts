@@ -2,7 +2,7 @@ import { judge, policySchema } from '../../crds/policy.ts';
 import { policyWarnings } from '../../crds/policy-warnings.ts';
 import { readYaml } from '../../crds/yaml-text.ts';
 import { UsageError, messageOf } from '../failure.ts';
-import { type OutputOptions, emit, note } from '../output.ts';
+import { type OutputOptions, emit, warn } from '../output.ts';
 import { readTextFile } from './text-file.ts';
 
 export interface PolicyOptions extends OutputOptions {
@@ -23,9 +23,8 @@ function parseArguments(json: string): unknown {
 export async function checkPolicy(file: string, options: PolicyOptions): Promise<void> {
   const call = { tool: options.tool, args: parseArguments(options.args), unattended: options.unattended ?? false };
   const policy = readYaml(await readTextFile(file), file).parse(policySchema);
-  if (policy.rules.length === 0 && policy.default === 'allow')
-    note(`warning: ${file} has no rules, and allows every call.`);
-  for (const warning of policyWarnings(policy)) note(`warning: ${warning}`);
+  if (policy.rules.length === 0 && policy.default === 'allow') warn(`${file} has no rules, and allows every call.`);
+  for (const warning of policyWarnings(policy)) warn(warning);
   const { verdict, rule } = judge([{ authority: 'agent', policy }], call);
   emit(options, { verdict, rule }, `${verdict} (${rule === null ? 'the default' : `rule ${rule}`})`);
 }

@@ -75,7 +75,8 @@ describe('agent check', () => {
 
   test.each([
     [{ 'agent.yaml': 'trigger:\n  every: 30' }, 'Inbox triage/agent.yaml:2: trigger.every: 30 has no unit'],
-    [{ 'agent.md': Buffer.from('\uFEFFTriage', 'utf16le') }, 'agent.md: is not UTF-8 text. Save it as UTF-8'],
+    [{ 'agent.md': Buffer.from('\uFEFFTriage', 'utf16le') }, 'agent.md:1: is not UTF-8 text. Save it as UTF-8'],
+    [{ 'agent.md': Buffer.from('Triage.\n\nUn café', 'latin1') }, 'agent.md:3: is not UTF-8 text'],
     [{ 'agent.md': 'x'.repeat(300_000) }, 'agent.md: is larger than 256 KiB'],
     [Object.fromEntries([1, 2, 3, 4, 5].map((n) => [`.agents/skills/a/${n}`, 'x'.repeat(250_000)])), 'more than 1 MiB'],
   ])('a wrong folder is refused (%#)', async (files, words) => {
@@ -196,7 +197,7 @@ describe('agent import and export', () => {
       'all.yaml',
       ['apiVersion: v1\nkind: Namespace', harnessYaml, agentYaml, list].join('\n---\n'),
     );
-    expect(await holdfast('agent', 'export', manifest, home('out'))).toEqual(refusal('several Agents'));
+    expect(await holdfast('agent', 'export', manifest, home('out'))).toEqual(refusal('--name', 2));
     await holdfastJson('agent', 'export', manifest, home('out'), '--name', 'stored');
     expect(read('out/agent.md')).toBe('Summarise.');
   });

@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import { wholeNumber } from '../options.ts';
+import { time, wholeNumber } from '../options.ts';
 import { outputOption } from '../output.ts';
 import type { CheckOptions } from './check-agent.ts';
 import type { PolicyOptions } from './check-policy.ts';
@@ -18,7 +18,7 @@ export function registerAgent(agent: Command): void {
     .command('check')
     .description("check an agent's folder, and show when it would run")
     .argument('<folder>', 'the folder that holds agent.md')
-    .option('--from <time>', 'list runs after this RFC 3339 time (default: now)')
+    .option('--from <time>', 'list runs after this RFC 3339 time (default: now)', time)
     .option('--count <n>', 'how many runs to list', count, 5)
     .addOption(outputOption())
     .action(async (folder: string, options: CheckOptions) =>

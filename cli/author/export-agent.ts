@@ -2,27 +2,19 @@ import { existsSync } from 'node:fs';
 import { basename, resolve } from 'node:path';
 import { Readable } from 'node:stream';
 import { isDeepStrictEqual } from 'node:util';
-import { type Agent, definitionOf } from '../../crds/agent.ts';
+import { definitionOf } from '../../crds/agent.ts';
 import { type Files, SKILLS_FOLDER, renderAgentFolder } from '../../crds/agent-folder.ts';
 import { SETTINGS_FILE, readAgentSettings } from '../../crds/agent-settings.ts';
 import { InputError, inFolder } from '../../crds/input-error.ts';
 import { Refusal } from '../failure.ts';
 import { unpack } from '../holder/unpack.ts';
-import { type OutputOptions, emit, note } from '../output.ts';
+import { type OutputOptions, emit, note, warn } from '../output.ts';
 import { readFolderFiles } from './read-agent-folder.ts';
-import { readManifests } from './read-manifests.ts';
+import { chooseOne, readManifests } from './read-manifests.ts';
 
 export interface ExportOptions extends OutputOptions {
   name?: string;
   force?: boolean;
-}
-
-async function chooseAgent(manifest: string, name: string | undefined): Promise<Agent> {
-  const { agents } = await readManifests(manifest);
-  const [agent, another] = agents.filter(({ metadata }) => name === undefined || metadata.name === name);
-  if (!agent) throw new Refusal(`${manifest} holds no Agent${name ? ` named ${name}` : ''}.`);
-  if (another) throw new Refusal(`${manifest} holds several Agents. Choose one, as in --name ${agent.metadata.name}.`);
-  return agent;
 }
 
 /** An agent.yaml that means the same is left alone, with its comments. */
@@ -38,7 +30,11 @@ function saysTheSame(path: string, there: string, wanted: string): boolean {
 }
 
 export async function exportAgent(manifest: string, folder: string, options: ExportOptions): Promise<void> {
-  const agent = await chooseAgent(manifest, options.name);
+  const agent = chooseOne((await readManifests(manifest)).agents, {
+    file: manifest,
+    kind: 'Agent',
+    name: options.name,
+  });
   const definition = inFolder(manifest, () => definitionOf(agent));
   const wanted = renderAgentFolder(definition, agent.spec.paused);
   const there: Files = existsSync(folder) ? await readFolderFiles(folder) : {};
@@ -62,7 +58,7 @@ export async function exportAgent(manifest: string, folder: string, options: Exp
   await unpack(Readable.from(files), folder, { replace: true });
 
   for (const path of Object.keys(there).filter((path) => path.startsWith(`${SKILLS_FOLDER}/`) && !(path in wanted))) {
-    note(`warning: ${path} is not in the Agent, and was kept. Remove it if the folder should match.`);
+    warn(`${path} is not in the Agent, and was kept. Remove it if the folder should match.`);
   }
   if (basename(resolve(folder)).normalize() !== definition.name) {
     note(`note: an agent takes its folder's name. To keep "${definition.name}", pass it as --name to import or push.`);

@@ -5,7 +5,7 @@ import { holderNameSchema, objectNameSchema } from '../../crds/fields.ts';
 import { API_VERSION } from '../../crds/resource.ts';
 import { writeYaml } from '../../crds/yaml-text.ts';
 import { UsageError } from '../failure.ts';
-import { type OutputOptions, note, printDocument, printJson } from '../output.ts';
+import { type OutputOptions, printDocument, printJson, warn } from '../output.ts';
 import { readAgentFolder } from './read-agent-folder.ts';
 
 export interface ImportOptions extends OutputOptions {
@@ -39,7 +39,7 @@ export async function importAgent(folder: string, options: ImportOptions): Promi
   for (const [flag, { error }] of Object.entries(flags)) {
     if (error) throw new UsageError(`--${flag} ${error.issues[0]?.message}`);
   }
-  const { definition, paused, warnings } = await readAgentFolder(folder, options.name);
+  const { definition, paused } = await readAgentFolder(folder, options.name);
   const agent = {
     apiVersion: API_VERSION,
     kind: 'Agent',
@@ -48,15 +48,14 @@ export async function importAgent(folder: string, options: ImportOptions): Promi
   };
 
   if (Buffer.byteLength(JSON.stringify(agent)) > CLIENT_SIDE_APPLY_BYTES) {
-    warnings.push('this Agent is large. Apply it with "kubectl apply --server-side".');
+    warn('this Agent is large. Apply it with "kubectl apply --server-side".');
   }
   for (const [path, text] of Object.entries(renderAgentFolder(definition, paused))) {
     const index = text.search(UNFIT_FOR_SERVER_SIDE_APPLY);
     if (index < 0) continue;
     const line = text.slice(0, index).split('\n').length;
-    warnings.push(`${path}:${line}: server-side apply refuses or alters a control character here. Remove it.`);
+    warn(`${path}:${line}: server-side apply refuses or alters a control character here. Remove it.`);
   }
-  for (const warning of warnings) note(`warning: ${warning}`);
   if (options.output === 'json') printJson(agent);
   else printDocument(writeYaml(agent));
 }

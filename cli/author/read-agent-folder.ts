@@ -1,9 +1,13 @@
 import { opendir } from 'node:fs/promises';
 import { basename, join, resolve } from 'node:path';
 import { MAX_DEFINITION_BYTES } from '../../crds/agent.ts';
-import { type AgentFolder, type Files, isDefinitionPath, parseAgentFolder } from '../../crds/agent-folder.ts';
+import { type Files, isDefinitionPath, parseAgentFolder } from '../../crds/agent-folder.ts';
 import { InputError, inFolder } from '../../crds/input-error.ts';
+import { policyWarnings } from '../../crds/policy-warnings.ts';
+import { DEFAULT_RUNS_PER_DAY, scheduleOf } from '../../crds/schedule.ts';
+import { scheduleWarnings } from '../../crds/schedule-warnings.ts';
 import { MAX_FILE_BYTES, isClutter } from '../../crds/skill.ts';
+import { warn } from '../output.ts';
 import { explainFileError, readTextFile } from './text-file.ts';
 
 const MAX_ENTRIES = 20_000;
@@ -41,7 +45,12 @@ export async function readFolderFiles(folder: string): Promise<Files> {
   return Object.fromEntries(files);
 }
 
-export async function readAgentFolder(folder: string, name = basename(resolve(folder))): Promise<AgentFolder> {
+/** Warns on standard error of whatever is valid, but probably not meant. */
+export async function readAgentFolder(folder: string, name = basename(resolve(folder))) {
   const files = await readFolderFiles(folder);
-  return inFolder(folder, () => parseAgentFolder(name, files));
+  const { definition, paused, warnings } = inFolder(folder, () => parseAgentFolder(name, files));
+  const schedule = scheduleOf(definition, Date.now(), definition.limits.runsPerDay ?? DEFAULT_RUNS_PER_DAY);
+  warnings.push(...scheduleWarnings(schedule), ...policyWarnings(definition.policy, definition.trigger?.feed));
+  for (const warning of warnings) warn(warning);
+  return { definition, paused };
 }

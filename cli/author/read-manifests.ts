@@ -4,6 +4,7 @@ import { type Harness, harnessSchema } from '../../crds/harness.ts';
 import { type Holder, holderSchema } from '../../crds/holder.ts';
 import { GROUP } from '../../crds/resource.ts';
 import { readYamlDocuments } from '../../crds/yaml-text.ts';
+import { Refusal, UsageError } from '../failure.ts';
 import { readTextFile } from './text-file.ts';
 
 export interface Manifests {
@@ -39,4 +40,16 @@ export async function readManifests(file: string): Promise<Manifests> {
     }
   }
   return manifests;
+}
+
+/** The object of that name, or the only one. */
+export function chooseOne<T extends { metadata: { name: string } }>(
+  objects: T[],
+  { file, kind, name }: { file: string; kind: string; name: string | undefined },
+): T {
+  const [only, another] = objects.filter(({ metadata }) => (name ?? metadata.name) === metadata.name);
+  if (!only) throw new Refusal(`${file} holds no ${kind}${name ? ` named ${name}` : ''}.`);
+  if (!another) return only;
+  if (name) throw new Refusal(`${file} holds more than one ${kind} named ${name}. Keep one.`);
+  throw new UsageError(`${file} holds more than one ${kind}. Choose one, as in --name ${only.metadata.name}.`);
 }

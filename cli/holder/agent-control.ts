@@ -11,6 +11,7 @@ const pausers: Record<HolderAgent['pausedBy'][number], string> = {
   holder: 'you paused it',
   cluster: 'the cluster pauses it',
   clusterHolder: 'the cluster pauses all of your agents',
+  ledger: 'your ledger waits to be shipped; tell the platform team',
   payment: 'the model asked for payment; "holdfast agent resume --all" lifts that',
 };
 

@@ -40,8 +40,7 @@ export async function pullAgent(
 }
 
 export async function pushAgent(folder: string, options: HolderOptions & ConfirmOptions & { name?: string }) {
-  const { definition, paused, warnings } = await readAgentFolder(folder, options.name);
-  for (const warning of warnings) note(`warning: ${warning}`);
+  const { definition, paused } = await readAgentFolder(folder, options.name);
   const { name } = definition;
   const digest = definitionDigest(definition);
 

@@ -1,6 +1,5 @@
 import { safePath, type ArchivedFile } from '../../gateway/api/archive.ts';
-import { note } from '../output.ts';
-import { visibleLine } from '../visible-text.ts';
+import { warn } from '../output.ts';
 
 export function textFile(path: string, text: string): ArchivedFile {
   const bytes = Buffer.from(text);
@@ -8,5 +7,5 @@ export function textFile(path: string, text: string): ArchivedFile {
 }
 
 export function warnOfSkipped(name: string): void {
-  note(`warning: left out ${visibleLine(name)}, which is not a plain file`);
+  warn(`left out ${name}, which is not a plain file`);
 }

@@ -4,7 +4,7 @@ import { readYaml } from '../../crds/yaml-text.ts';
 import type { Attested } from '../../egress/identity/attested.ts';
 import { measure } from '../../egress/identity/initdata.ts';
 import type { Consent } from '../../gateway/api/consent.ts';
-import { readManifests } from '../author/read-manifests.ts';
+import { chooseOne, readManifests } from '../author/read-manifests.ts';
 import { readTextFile } from '../author/text-file.ts';
 import { Refusal, UsageError } from '../failure.ts';
 import { Cluster } from '../kube/cluster.ts';
@@ -23,7 +23,7 @@ import { issueConsent, sendGrant, type Terms } from './grant.ts';
 import { phaseAdvice } from './phases.ts';
 import { clusterRoute, holdersWithKey, routeFor, type Destination } from './route.ts';
 import { chosenEnrolment, requireCovered } from './session.ts';
-import { chooseTrust, type Wishes } from './terms.ts';
+import { chooseTrust, requireVouchedFor, type Wishes } from './terms.ts';
 
 export interface ConsentOptions extends HolderOptions, ConfirmOptions, FolderWishes, Omit<Wishes, 'policy' | 'minTcb'> {
   allowSimulated?: boolean;
@@ -42,7 +42,7 @@ export async function consent(options: ConsentOptions): Promise<void> {
   emit(options, value, text);
 }
 
-/** `expect` may refuse the pod before the holder is asked. */
+/** `expect` pins the pod, as `--identity` does: it throws for any other, before the holder is asked. */
 export async function giveConsent(wallet: Wallet, destination: Destination, options: ConsentOptions, expect?: Accept) {
   const { wishes, next } = await readWishes(options, destination);
   const earlier = wallet.enrolmentAt(destination);
@@ -111,6 +111,7 @@ export async function giveConsent(wallet: Wallet, destination: Destination, opti
     };
     if (options.dryRun) return { value: summary, text: screen };
     note(screen);
+    if (options.yes && !options.identity && !expect) requireVouchedFor(pod, terms, earlier?.consent);
     await confirm(options, 'Do you consent?');
 
     agreed = issueConsent(wallet, terms, earlier);
@@ -176,8 +177,6 @@ async function readWishes(options: ConsentOptions, place: Place) {
 }
 
 async function readNextRuntime(file: string, { harness }: Place): Promise<{ identity: string; runtime: Runtime }> {
-  const found = (await readManifests(file)).harnesses.find(({ metadata }) => metadata.name === harness);
-  if (!found) throw new Refusal(`${file} has no Harness named ${harness}.`);
-  const { runtime } = found.spec;
+  const { runtime } = chooseOne((await readManifests(file)).harnesses, { file, kind: 'Harness', name: harness }).spec;
   return { runtime, identity: measure({ role: 'runtime', runtime }).digest };
 }

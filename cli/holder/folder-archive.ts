@@ -8,6 +8,7 @@ import { inFolder } from '../../crds/input-error.ts';
 import { checkSkill, MAX_FILE_BYTES, type Files } from '../../crds/skill.ts';
 import { isHistory, readArchive, type ArchivedFile } from '../../gateway/api/archive.ts';
 import { agentDirectory, agentsDirectory, skillsDirectory } from '../../gateway/api/folder-layout.ts';
+import { decodeText } from '../author/text-file.ts';
 import { Refusal } from '../failure.ts';
 import { textFile, warnOfSkipped } from './archive.ts';
 
@@ -94,5 +95,5 @@ function notAnExport(archive: string): Refusal {
 
 async function textOf({ size, contents }: ArchivedFile, where: string): Promise<string> {
   if (size > MAX_TEXT_BYTES) throw new Refusal(`${where} is larger than ${MAX_TEXT_BYTES} bytes.`);
-  return (await buffer(contents as AsyncIterable<Buffer>)).toString();
+  return decodeText(await buffer(contents as AsyncIterable<Buffer>), where);
 }

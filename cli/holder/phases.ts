@@ -14,6 +14,7 @@ export const phaseAdvice: Record<HolderPhase, string> = {
   RolledBack:
     'The pod has an older copy of your record than was seen before, and runs nothing. If a restore was expected, run "holdfast consent --accept-restore".',
   RecordDamaged: 'Your record on the disk was altered or damaged. Ask the platform team to restore the volume.',
+  RecordTooNew: 'A newer runtime wrote your record. Ask the platform team to go back to that runtime.',
   Moving: 'Your folder is moving to another pod. Try again shortly.',
   Moved: 'Your folder has just moved to another pod. Try again shortly.',
 };

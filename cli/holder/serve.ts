@@ -3,7 +3,7 @@ import type { Overview } from '../../gateway/api/holder.ts';
 import { messageOf, Refusal } from '../failure.ts';
 import { interruption } from '../interrupt.ts';
 import type { HolderOptions } from '../options.ts';
-import { note, print, printJson } from '../output.ts';
+import { print, printJson, warn } from '../output.ts';
 import { formatTime } from '../time-text.ts';
 import { visibleLine } from '../visible-text.ts';
 import { nameOfPlace } from '../wallet/enrolment.ts';
@@ -74,7 +74,7 @@ function announcer(harness: string, { output, notify }: ServeOptions): (sighting
     for (const ask of fresh) say('ask', `${titleOf(ask)}. See "holdfast asks ${shortId(ask)}".`, { id: ask.id });
     if (!notify || fresh.length === 0) return;
     execFile(notify, ['Holdfast: something is waiting for your answer.'], { timeout: 30_000 }, (error) => {
-      if (error) note(`warning: --notify failed: ${error.message}`);
+      if (error) warn(`--notify failed: ${error.message}`);
     });
   };
 

@@ -6,7 +6,7 @@ import type { Overview } from '../../gateway/api/holder.ts';
 import type { LedgerHead } from '../../gateway/api/ids.ts';
 import { messageOf, Refusal, UsageError } from '../failure.ts';
 import type { HolderOptions } from '../options.ts';
-import { note } from '../output.ts';
+import { warn } from '../output.ts';
 import { nameOfPlace, type Enrolment } from '../wallet/enrolment.ts';
 import { Wallet } from '../wallet/wallet.ts';
 import { explainFailure, PodConnection } from './connection.ts';
@@ -111,7 +111,7 @@ export class Session {
       .update(this.destination, (current) =>
         current?.consent.enrolment === id && isNewer(current) ? { ...current, ledgerHead } : current,
       )
-      .catch((error: unknown) => note(`warning: the wallet could not note the ledger's head: ${messageOf(error)}`));
+      .catch((error: unknown) => warn(`the wallet could not note the ledger's head: ${messageOf(error)}`));
   }
 }
 

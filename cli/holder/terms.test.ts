@@ -7,7 +7,7 @@ import { factChanges } from './consent-screen.ts';
 import { runtimeFacts } from './facts.ts';
 import { chooseFolder } from './folder-choice.ts';
 import { issueConsent } from './grant.ts';
-import { chooseTrust } from './terms.ts';
+import { chooseTrust, requireVouchedFor } from './terms.ts';
 
 const home = useHome();
 const place = { namespace: 'team', harness: 'main' };
@@ -23,6 +23,21 @@ test('older firmware than last time is refused, and a new generation keeps the m
   expect(chooseTrust(hardwarePod('milan', 10), {}, first).minTcb).toMatchObject({
     snp: { genoa: { microcode: 70 }, milan: { microcode: 10 } },
   });
+});
+
+test('with nobody reading, a runtime on real hardware needs an earlier consent or a named publisher', () => {
+  const key = generateSigningKey().publicKey;
+  const signature = { publisher: key, name: 'main', serial: 1 };
+  const pod = { ...hardwarePod(), configuration: { role: 'runtime' }, signature };
+  const consenting = (wishes: object, earlier?: any) => () =>
+    requireVouchedFor(pod, { ...chooseTrust(pod, wishes, earlier), harness: 'main' }, earlier);
+  const toAnother = chooseTrust({ ...pod, identity: 'b'.repeat(64) }, {}, undefined);
+
+  for (const attempt of [consenting({}), consenting({ agentPublisher: [key] }), consenting({}, toAnother)]) {
+    expect(attempt).toThrow('--identity or --publisher');
+  }
+  expect(consenting({ publisher: [key] })).not.toThrow();
+  expect(consenting({}, chooseTrust(pod, {}, undefined))).not.toThrow();
 });
 
 test("a new publisher does not inherit the old one's serial", () => {

@@ -1,6 +1,7 @@
 import type { Policy } from '../../crds/policy.ts';
 import { meetsMinimum, minimumOf } from '../../egress/evidence/tcb.ts';
 import type { Attested } from '../../egress/identity/attested.ts';
+import { checkPin } from '../../egress/identity/pin.ts';
 import type { Consent } from '../../gateway/api/consent.ts';
 import { Refusal, UsageError } from '../failure.ts';
 import type { Terms } from './grant.ts';
@@ -38,6 +39,23 @@ export function chooseTrust(pod: Attested, wishes: Wishes, earlier: Trust | unde
     minTcb: chooseMinTcb(pod, wishes.minTcb, earlier?.minTcb),
     policy: wishes.policy ?? earlier?.policy,
   };
+}
+
+/**
+ * With nobody reading, genuine hardware is not enough: the cluster can run any image on it.
+ * A simulated pod could claim any identity, so naming one would add nothing.
+ */
+export function requireVouchedFor(
+  pod: Attested,
+  { harness, publishers }: Pick<Terms, 'harness' | 'publishers'>,
+  earlier: Trust | undefined,
+): void {
+  const signers = publishers.filter(({ runtimes }) => runtimes).map(({ key }) => key);
+  const pin = { role: 'runtime', name: harness, identities: earlier?.identities, publishers: signers } as const;
+  if (pod.platform === 'simulated' || !checkPin(pod, { ...pin, platformClass: 'hardware' })) return;
+  throw new Refusal(
+    'Nothing that you named vouches for this runtime, so no key was sent. Add --identity or --publisher, or leave out --yes.',
+  );
 }
 
 function choosePublishers(wishes: Wishes, earlier: Consent['publishers']): Consent['publishers'] {

@@ -2,6 +2,7 @@ import { parseDuration } from '../../crds/duration.ts';
 import { compileGlob } from '../../crds/glob.ts';
 import type { LedgerEntry } from '../../gateway/api/ledger.ts';
 import { UsageError } from '../failure.ts';
+import { parseTime } from '../time-text.ts';
 
 export interface FilterOptions {
   kind?: string;
@@ -14,9 +15,8 @@ export interface FilterOptions {
 }
 
 function timeOf(option: string, text: string, now: number): number {
-  // A time with no zone would mean something else on each machine.
-  const time = /^\d{4}-\d\d-\d\d(T.*(Z|[+-]\d\d:\d\d))?$/i.test(text) ? Date.parse(text) : NaN;
-  if (!Number.isNaN(time)) return time;
+  const time = parseTime(text) ?? parseTime(`${text}T00:00:00Z`);
+  if (time !== undefined) return time;
   try {
     return now - parseDuration(text);
   } catch {

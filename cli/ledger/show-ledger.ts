@@ -5,6 +5,7 @@ import type { LedgerEntry } from '../../gateway/api/ledger.ts';
 import { Refusal, UsageError } from '../failure.ts';
 import type { HolderOptions } from '../options.ts';
 import { jsonText, note, print } from '../output.ts';
+import { formatTime } from '../time-text.ts';
 import { visibleLine } from '../visible-text.ts';
 import { describeEntry, describeProblem } from './describe.ts';
 import { filterOf, type FilterOptions } from './filter.ts';
@@ -61,8 +62,7 @@ class Listing {
   #row(entry: LedgerEntry): string {
     const heading = entry.holder === this.#holder ? '' : `Holder ${entry.holder}\n`;
     this.#holder = entry.holder;
-    const time = `${new Date(entry.at).toISOString().slice(0, 19)}Z`;
-    return `${heading}${String(entry.seq).padStart(7)}   ${time}   ${visibleLine(describeEntry(entry))}\n`;
+    return `${heading}${String(entry.seq).padStart(7)}   ${formatTime(entry.at)}   ${visibleLine(describeEntry(entry))}\n`;
   }
 }
 
