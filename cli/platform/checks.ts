@@ -95,6 +95,11 @@ export const checks: Record<string, (cluster: Cluster, needs: Needs) => Promise<
     const detail = `${found.metadata?.name} (${found.provisioner})`;
     if (fileOnlyProvisioners.test(found.provisioner))
       return failed(`${detail} provides file systems. Name a class that provides block volumes.`);
+    if (found.reclaimPolicy !== 'Retain') {
+      return warning(
+        `${detail} deletes a volume with its claim, so deleting the namespace would destroy every folder. Name a class with reclaimPolicy: Retain.`,
+      );
+    }
     return ok(
       `${detail} exists${found.allowVolumeExpansion ? '' : ', and cannot grow a volume'}. --probe tries a block volume.`,
     );

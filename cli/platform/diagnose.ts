@@ -16,6 +16,8 @@ import { formatTime } from '../time-text.ts';
 import { findInstalled } from './installation.ts';
 import { readReadiness } from './readiness.ts';
 
+const MAX_REPLY_BYTES = 4 * 2 ** 20;
+
 export interface DiagnoseOptions extends KubeOptions {
   harness?: string;
   operatorNamespace?: string;
@@ -57,11 +59,12 @@ async function examine(
       throw new Refusal(`It is not running: ${whyNotRunning(status)}`);
     diagnosis.reason = (await readReadiness(cluster, name)).reason;
     // The answer holds no secret and the request none, so any attested pod will do.
-    const pool = attestedPool('https://pod.holdfast', {
+    const connection = {
       open: () => portForward(cluster, name, RATLS_PORT),
       credential: { key: await getKey() },
       accept: () => undefined,
-    });
+    };
+    const pool = attestedPool('https://pod.holdfast', connection, { maxResponseSize: MAX_REPLY_BYTES });
     return {
       ...diagnosis,
       ...(await controlClient(pool)

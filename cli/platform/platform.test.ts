@@ -127,6 +127,7 @@ test('doctor names each thing that the cluster lacks, and sees it mended', async
     },
   ]);
   expect(await failing()).toEqual(['Operator', 'Nodes']);
+  expect((await holdfast('doctor')).stdout).toMatch(/warning +Block storage .* reclaimPolicy: Retain/);
 });
 
 test('a move picks the emptiest other pod, and takes its annotation away once the holder is there', async () => {
