@@ -1,0 +1,57 @@
+// usage: node e2e/bench/main.ts [--scale=SHARE] [ROW...]
+import { mkdir, writeFile } from 'node:fs/promises';
+import { availableParallelism, cpus, loadavg } from 'node:os';
+import { join } from 'node:path';
+import { parseArgs } from 'node:util';
+import { step } from '../cluster/progress.ts';
+import { stateDir } from '../cluster/paths.ts';
+import { renderTable, resultOf, type Figures } from './report.ts';
+import { Rig } from './rig/rig.ts';
+import { rows, trials } from './rows.ts';
+import type { Trial } from './trial.ts';
+
+function usage(problem: string): never {
+  console.error(`${problem}\nThe rows are: ${rows.map(({ name }) => name).join(', ')}.`);
+  process.exit(2);
+}
+
+const { values, positionals: names } = parseArgs({
+  allowPositionals: true,
+  options: { scale: { type: 'string', default: '1' } },
+});
+const scale = Number(values.scale);
+if (!(scale > 0 && scale <= 1)) usage('--scale takes a share of the full size, such as 0.05.');
+for (const name of names) if (!rows.some((row) => row.name === name)) usage(`There is no row ${name}.`);
+
+const chosen = rows.filter(({ name }) => names.length === 0 || names.includes(name));
+const needed = trials.filter((trial) => chosen.some(({ ours, peer }) => trial === ours.trial || trial === peer?.trial));
+const figures: Figures = new Map();
+// Figures at another size are not the benchmark's, so they do not take the place of its results.
+const resultFile = join(stateDir, scale === 1 ? 'bench.json' : 'bench-scaled.json');
+const machine = `${availableParallelism()} cores of ${cpus()[0]?.model}, Node ${process.version}, load ${loadavg()[0]} at the start`;
+
+async function attempt(trial: Trial, rig: Rig): Promise<void> {
+  try {
+    figures.set(trial, await step(trial.title, () => trial.run(rig)));
+    console.error(`    ${JSON.stringify(figures.get(trial))}`);
+  } catch (error) {
+    console.error(`    "${trial.title}" failed:`, error);
+    process.exitCode = 1;
+  }
+  const results = chosen.map((row) => resultOf(row, figures));
+  await writeFile(resultFile, `${JSON.stringify(results, null, 2)}\n`);
+}
+
+await mkdir(stateDir, { recursive: true });
+await using rig = new Rig(scale);
+const inBackground: Promise<void>[] = [];
+for (const trial of needed) {
+  if (trial.inBackground) inBackground.push(attempt(trial, rig));
+  else await attempt(trial, rig);
+}
+await Promise.allSettled([rig.closeFleet(), ...inBackground]);
+console.log(`\n${renderTable(chosen, figures)}\n`);
+console.log(
+  `${machine}. Took ${Math.round(process.uptime())} s${scale === 1 ? '' : `, at ${scale} of the full size`}.`,
+);
+console.log(`Wrote ${resultFile}`);
