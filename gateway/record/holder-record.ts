@@ -17,6 +17,8 @@ const defaultLimits = {
   unshippedBytes: 128 * 2 ** 20,
   /** Shipped entries stay readable on the pod, since the operator that says they were shipped is not trusted. */
   keptShippedBytes: 8 * 2 ** 20,
+  /** With no sink, the oldest entries give way past this. */
+  keptWithoutSinkBytes: 32 * 2 ** 20,
 };
 
 export interface RecordOptions<State, Event> {
@@ -27,6 +29,8 @@ export interface RecordOptions<State, Event> {
   reduce: (state: State, event: Event) => void;
   /** The auditors' keys. The holder can always read. */
   ledgerReaders: readonly string[];
+  /** Whether entries will be shipped, and so must be kept until they are. Absent means yes. */
+  hasSink?: () => boolean;
   limits?: Partial<typeof defaultLimits>;
 }
 
@@ -40,6 +44,8 @@ export interface Ledger {
   /** The newest durable entry. */
   readonly head: LedgerHead;
   readonly shipped: number;
+  /** So much waits for the sink that no decision is recorded. */
+  readonly full: boolean;
   contains(head: LedgerHead): Promise<boolean>;
   /** A page may be shorter than `limit`. Ask again after `last` until one is empty. */
   read(afterSeq: number, limit: number): Promise<{ lines: string[]; last: number }>;
@@ -76,6 +82,7 @@ export class HolderRecord<State, Event> {
   readonly ledger: Ledger;
   readonly #reduce: (state: State, event: Event) => void;
   readonly #limits: typeof defaultLimits;
+  readonly #hasSink: () => boolean;
   readonly #owner: LedgerOwner;
   readonly #journal: Journal;
   readonly #store: LedgerStore;
@@ -101,6 +108,7 @@ export class HolderRecord<State, Event> {
     this.state = snapshot.state;
     this.#reduce = options.reduce;
     this.#limits = { ...defaultLimits, ...options.limits };
+    this.#hasSink = options.hasSink ?? (() => true);
     this.#owner = snapshot.owner;
     this.#journal = journal;
     this.#store = store;
@@ -170,10 +178,7 @@ export class HolderRecord<State, Event> {
       this.#gathering ??= this.#gather();
       throw new CommitFailed('The volume has refused too many writes. Make room on it.', false);
     }
-    if (
-      ledgerEvents.some(({ kind }) => kind === 'decision') &&
-      this.#store.unshippedBytes > this.#limits.unshippedBytes
-    ) {
+    if (ledgerEvents.some(({ kind }) => kind === 'decision') && this.ledger.full) {
       throw new CommitFailed('Too much of the ledger waits to be shipped. Check the ledger sink.', false);
     }
   }
@@ -227,7 +232,10 @@ export class HolderRecord<State, Event> {
   }
 
   #compact(state: string): Promise<void> {
-    return this.#store.spill(this.#limits.keptShippedBytes, async (index) => {
+    const retention = this.#hasSink()
+      ? { expendableUpTo: this.#store.shipped, keptBytes: this.#limits.keptShippedBytes }
+      : { expendableUpTo: Infinity, keptBytes: this.#limits.keptWithoutSinkBytes };
+    return this.#store.spill(retention, async (index) => {
       const snapshot = `{"owner":${JSON.stringify(this.#owner)},"ledger":${JSON.stringify(index)},"state":${state}}`;
       await this.#journal.restart(snapshot);
       this.#snapshotBytes = Buffer.byteLength(snapshot);
@@ -236,7 +244,11 @@ export class HolderRecord<State, Event> {
 
   #ledgerView(): Ledger {
     const store = this.#store;
+    const isFull = () => this.#hasSink() && store.unshippedBytes > this.#limits.unshippedBytes;
     return {
+      get full() {
+        return isFull();
+      },
       get head() {
         return store.head;
       },

@@ -100,6 +100,17 @@ test('with too much unshipped, tool calls are refused and the rest goes on', asy
   await record.close();
 });
 
+test('with no sink the oldest entries give way, and no call is refused', async () => {
+  const limits = { unshippedBytes: 1000, keptWithoutSinkBytes: 1000 };
+  const { record } = await createRecord(dir, { limits, hasSink: () => false });
+  for (let round = 0; round < 4; round++) await record.commit([], decisions(500));
+  await record.commit([], [decision()]);
+  const [oldest] = (await record.ledger.read(0, 1)).lines;
+  expect(JSON.parse(oldest).seq).toBeGreaterThan(1);
+  expect([record.ledger.head.seq, record.ledger.shipped, record.ledger.full]).toEqual([2001, 0, false]);
+  await record.close();
+});
+
 test.each([
   ['changed', (path: string) => fs.writeFileSync(path, fs.readFileSync(path).fill(7, 900, 908))],
   ['cut', (path: string) => fs.truncateSync(path, 2000)],

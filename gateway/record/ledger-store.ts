@@ -25,6 +25,12 @@ export interface LedgerIndex {
   segments: Segment[];
 }
 
+/** Of the entries up to `expendableUpTo`, only the newest `keptBytes` stay. */
+interface Retention {
+  expendableUpTo: number;
+  keptBytes: number;
+}
+
 function hashOfLine(text: string): string {
   return (JSON.parse(text) as LedgerLine).hash;
 }
@@ -81,7 +87,7 @@ export class LedgerStore {
   }
 
   /** Moves recent entries to segments. Nothing changes here unless `save` makes the new index durable. */
-  async spill(keptShippedBytes: number, save: (index: LedgerIndex) => Promise<void>): Promise<void> {
+  async spill({ expendableUpTo, keptBytes }: Retention, save: (index: LedgerIndex) => Promise<void>): Promise<void> {
     const written = [...this.#segments];
     let pending: string[] = [];
     let current = written.pop();
@@ -96,10 +102,10 @@ export class LedgerStore {
     }
     written.push(...(await this.#extend(current, pending)));
 
-    let shippedBytes = 0;
+    let expendableBytes = 0;
     const newestDropped = written.findLastIndex(
       ({ last, end }, at) =>
-        at < written.length - 1 && last <= this.shipped && (shippedBytes += end.bytes) > keptShippedBytes,
+        at < written.length - 1 && last <= expendableUpTo && (expendableBytes += end.bytes) > keptBytes,
     );
     const segments = written.slice(newestDropped + 1);
     await save({ head: this.head, shipped: this.shipped, segments });
