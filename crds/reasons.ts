@@ -74,6 +74,7 @@ export const reasons = {
   RolledBack:
     'The volume is older than what the wallet or a sibling knows. Nothing runs until the holder accepts that.',
   RecordDamaged: "The holder's record fails authentication, and was left untouched.",
+  RecordTooNew: "A newer runtime wrote the holder's record, which was left untouched.",
   FolderMissing: "The holder's folder is not on the pod's volume.",
   StorageFull: "The holder's folder is at its storage limit.",
   Moving: 'The folder is being moved to another pod.',
@@ -109,6 +110,7 @@ export const reasons = {
   HolderPaused: 'Its Holder is paused.',
   PausedByHolder: 'Paused by its holder.',
   PaymentRequired: "The model answered 402, so all of this holder's agents wait until the holder resumes them.",
+  LedgerFull: "Too much of the holder's ledger waits for a sink. Runs go on once it has been shipped.",
   RunCapReached: "Today's runs are spent. The count resets at 00:00 UTC.",
   TokenCapReached: "Today's tokens are spent. The count resets at 00:00 UTC.",
   ClockSkew: 'The journal is dated after the present time.',

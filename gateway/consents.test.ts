@@ -1,8 +1,12 @@
 import { execFileSync } from 'node:child_process';
-import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { Readable } from 'node:stream';
+import { afterAll, beforeAll, expect, jest, test } from '@jest/globals';
 import { runtimeAttester } from '../e2e/services/peers.fixture.ts';
 import { script } from '../e2e/services/script.ts';
+import { openGrant } from './holders/open-grant.ts';
 import { eventually, TestHarness, TestHolder, type TestPod } from './gateway.fixture.ts';
+import { HolderRecord } from './record/holder-record.ts';
+import { Link } from './siblings/link.ts';
 import { describeMounted } from './volume/volume.fixture.ts';
 
 const remember = script({ tool: 'write', args: { file_path: 'state/note.md', content: 'Remember the milk.' } });
@@ -26,8 +30,21 @@ describeMounted('consents', () => {
     return (await holder.state()).phase;
   }
   const copiesOn = (pod: TestPod) => pod.gateway!.pod.replicator.copies.all().map(({ holder }) => holder);
-  const noteOf = (holder: TestHolder) =>
-    holder.pod.gateway!.pod.placed.get(holder.holder)!.consented!.files.read('agents/Triage/state/note.md');
+  const noteOf = (holder: TestHolder) => holder.inside.files.read('agents/Triage/state/note.md');
+
+  /** Starts a move to the sibling, and stops it after the freeze. */
+  async function stalledMove(holder: TestHolder) {
+    const reached = Promise.withResolvers<void>();
+    const transfer = Promise.withResolvers<void>();
+    jest.spyOn(Link.prototype, 'sendFolder').mockImplementationOnce((_holder, _copy, signal) => {
+      signal.addEventListener('abort', transfer.reject);
+      reached.resolve();
+      return transfer.promise;
+    });
+    await home.send({ type: 'moveHolder', holder: holder.holder, to: sibling.name });
+    await reached.promise;
+    return transfer;
+  }
 
   test('a folder is made only on request, and opens only with its own key', async () => {
     const alice = new TestHolder(home);
@@ -153,7 +170,7 @@ describeMounted('consents', () => {
       await expect(alice.consent({}, { create: true })).rejects.toMatchObject({ reason: 'Moved' });
       alice.pod = to;
       await alice.place();
-      await from.send({ type: 'releaseHolder', holder: alice.holder });
+      await from.send({ type: 'releaseHolder', holder: alice.holder, livesElsewhere: true });
       expect(await alice.agent()).toMatchObject({ record: { runsToday: 1 } });
       expect(await noteOf(alice)).toBe('Remember the milk.');
       expect(await from.control.call('findFolder', { holder: alice.holder })).toEqual({ found: false });
@@ -179,5 +196,72 @@ describeMounted('consents', () => {
     expect(await home.control.call('findFolder', { holder: alice.holder })).toEqual({ found: false });
     await alice.consent({}, { create: true });
     expect((await alice.wallet.call('definitions', {})).agents).toEqual([]);
+  });
+
+  test('a consent that was on its way when the holder was released opens nothing', async () => {
+    const alice = await harness.enrol();
+    const placed = home.gateway!.pod.placed.get(alice.holder)!;
+    const late = await openGrant(await alice.grant(), harness.peers.attester);
+    await home.send({ type: 'releaseHolder', holder: alice.holder });
+    await expect(placed.consent(late, { from: 'sibling' })).rejects.toMatchObject({ reason: 'NotPlaced' });
+  });
+
+  test('a holder who is placed again while their release is under way waits for it, and has no consent', async () => {
+    const alice = await harness.enrol();
+    const { pod } = home.gateway!;
+    await Promise.all([pod.release(alice.holder, false), pod.place(alice.holder, { paused: false, limits: {} })]);
+    expect(await alice.state()).toMatchObject({ phase: 'AwaitingWallet', reclaiming: false });
+    expect((await alice.consent()).phase).toBe('Consented');
+  });
+
+  test('a pod that was wrongly thought to be home leaves the copy alone', async () => {
+    const alice = await harness.enrol();
+    await sibling.send(
+      { type: 'placeHolder', holder: alice.holder, paused: false, limits: {} },
+      { type: 'releaseHolder', holder: alice.holder, livesElsewhere: true },
+    );
+    expect(await restart(alice)).toBe('Consented');
+  });
+
+  test('one failed read after a restart does not cost the consent', async () => {
+    const alice = await harness.enrol();
+    await restart(alice, () => jest.spyOn(HolderRecord, 'open').mockRejectedValueOnce(new Error('EMFILE')));
+    expect(await eventually(async () => (await alice.state()).phase === 'Consented')).toBe(true);
+  });
+
+  test('the sibling is never sent an older head while the record closes', async () => {
+    const alice = await harness.enrol();
+    const placed = home.gateway!.pod.placed.get(alice.holder)!;
+    const { head } = alice.inside.journal.record.ledger;
+    const closing = placed.suspend('AwaitingWallet', { outcome: 'Lost' });
+    while (placed.consented) await Promise.resolve();
+    expect(placed.grant!.grant.ledgerHead).toEqual(head);
+    await closing;
+  });
+
+  test('a revocation during a move is told to try again, and the folder thaws if the move fails', async () => {
+    const alice = await harness.enrol();
+    const transfer = await stalledMove(alice);
+    await expect(alice.wallet.call('revoke', { at: alice.now() })).rejects.toMatchObject({ reason: 'Moving' });
+    transfer.reject(new Error('Cut.'));
+    await eventually(async () => (await alice.state()).moveFailed);
+    expect((await alice.state()).phase).toBe('Consented');
+  });
+
+  test('releasing a holder calls off their move', async () => {
+    const alice = await harness.enrol();
+    await stalledMove(alice);
+    await home.send({ type: 'releaseHolder', holder: alice.holder });
+    expect(await home.gateway!.pod.services.volume.presenceOf(alice.holder)).toBe('present');
+    expect(copiesOn(sibling)).not.toContain(alice.holder);
+  });
+
+  test('a runtime that the operator did not list can leave neither a folder nor a consent', async () => {
+    const alice = new TestHolder(home);
+    const stranger = new Link(home.address, harness.peers.attester, 'another-boot');
+    expect(await stranger.keep([await alice.grant()])).toEqual([]);
+    const sent = stranger.sendFolder(alice.holder, Readable.from([]), new AbortController().signal);
+    await expect(sent).rejects.toMatchObject({ reason: 'Forbidden' });
+    stranger.close();
   });
 });

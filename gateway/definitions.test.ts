@@ -136,4 +136,61 @@ describeMounted('definitions', () => {
       .request({ method: 'POST', path: '/sibling/reclaim', body: JSON.stringify({ holders: [alice.holder] }) });
     expect(sibling.statusCode).toBe(403);
   });
+
+  test("offering a private agent's name stirs nothing that offering another name does not", async () => {
+    const alice = await harness.enrol();
+    await alice.wallet.call('pushAgent', { ...(await alice.signed({ name: 'Divorce' })), paused: false });
+    const probe = async (name: string) => {
+      const { cursor } = await alice.pod.state();
+      const target = { holder: alice.holder, agent: agentIdOf(name) };
+      await alice.offer({ ...(await alice.signed({ name })), signature: '' });
+      await alice.answer((await alice.asks())[0].id, false);
+      await alice.pod.send({ type: 'pauseAgent', ...target, paused: true }, { type: 'withdrawAgent', ...target });
+      const { agents, gone } = await alice.pod.control.call('changes', { after: cursor, waitSeconds: 0 });
+      return [...agents, ...gone].filter(({ holder }) => holder === alice.holder);
+    };
+    for (const name of ['Divorce', 'Holiday']) {
+      expect(await probe(name)).toEqual([{ holder: alice.holder, agent: agentIdOf(name) }]);
+    }
+  });
+
+  test('approving an Agent of the cluster never overwrites a private one', async () => {
+    const alice = await harness.enrol();
+    await alice.wallet.call('pushAgent', { ...(await alice.signed({ prompt: 'Mine.' })), paused: false });
+    const { definition, signature } = await alice.signed({ prompt: 'Theirs.' });
+    await alice.offer({ definition, signature: '' });
+    const [ask] = await alice.asks();
+    await expect(alice.answer(ask.id, true, signature)).rejects.toMatchObject({ reason: 'NameTaken' });
+  });
+
+  test('an approved Agent that is deleted and made again runs with all of its text, and asks nobody', async () => {
+    const alice = await harness.enrol();
+    const offer = await alice.signed({ prompt: 'Sort.' });
+    await alice.offer(offer);
+    await alice.pod.send({ type: 'withdrawAgent', holder: alice.holder, agent: agentIdOf('Triage') });
+    expect((await alice.offer({ ...offer, signature: '' })).refusal).toBeUndefined();
+    expect((await alice.wallet.call('definitions', {})).agents[0].definition).toEqual(offer.definition);
+  });
+
+  test('the asks of a removed agent go with it', async () => {
+    const alice = await harness.enrol();
+    await alice.declare();
+    alice.inside.asks.raise({
+      kind: 'call',
+      agent: 'Triage',
+      tool: 'mail.send',
+      args: {},
+      rule: null,
+      authority: 'agent',
+    });
+    await alice.wallet.call('removeAgent', { name: 'Triage', at: alice.now() });
+    expect(await alice.asks()).toEqual([]);
+  });
+
+  test('a request nested too deeply to be written again is refused', async () => {
+    const [pod] = harness.pods;
+    const body = `{"commands":[],"deep":${'['.repeat(50_000)}${']'.repeat(50_000)}}`;
+    const reply = await pod.connection(harness.operator).request({ method: 'POST', path: '/control/commands', body });
+    expect(await reply.body.json()).toMatchObject({ reason: 'InvalidInput' });
+  });
 });

@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { afterAll, beforeAll, expect, jest, test } from '@jest/globals';
 import { script } from '../e2e/services/script.ts';
 import { eventually, TestHarness, type TestHolder } from './gateway.fixture.ts';
 import { describeMounted } from './volume/volume.fixture.ts';
@@ -90,5 +90,22 @@ describeMounted('feeds', () => {
     await alice.declare({ ...fed, trigger: { feed: 'mail.send' }, policy });
     await feedIs(alice, 'FeedDenied');
     expect(alice.requestsTo('mail', 'tools/call')).toEqual([]);
+  });
+
+  test('a feed whose first call cannot be recorded starts once it can', async () => {
+    const alice = await harness.enrol();
+    const offer = await alice.signed(fed);
+    const { record } = alice.inside.journal;
+    const commit = record.commit.bind(record);
+    const refusing = jest
+      .spyOn(record, 'commit')
+      .mockImplementation((events, ledger) =>
+        ledger?.[0]?.kind === 'decision' ? Promise.reject(new Error('No room.')) : commit(events, ledger),
+      );
+    await alice.offer(offer);
+    await feedIs(alice, 'FeedFailing');
+    expect(alice.requestsTo('mail')).toEqual([]);
+    refusing.mockRestore();
+    await feedIs(alice, 'Polling');
   });
 });

@@ -157,6 +157,11 @@ export class TestHolder {
     return new HolderClient(this.pod.connection(this.key));
   }
 
+  /** The gateway's own view of this holder, to stage what no request can. */
+  get inside() {
+    return this.pod.gateway!.pod.placed.get(this.holder)!.consented!;
+  }
+
   /** Later at each call. */
   now(): number {
     return ++this.#time;

@@ -59,6 +59,7 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
     changes,
     counters: newCounters(),
     events,
+    hasLedgerSink: true,
   });
 
   const http = createRouter(pod, options.operatorKey);
@@ -74,7 +75,7 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
     pod,
     async stop(graceMs) {
       stopping.abort();
-      pod.drain(true);
+      pod.drainForGood();
       const deadline = performance.now() + graceMs;
       while ((await pod.state()).running > 0 && performance.now() < deadline) await sleep(100);
       server.close();

@@ -1,9 +1,10 @@
 import { createServer } from 'node:http';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { pino } from 'pino';
 import { AttestationError } from '../egress/evidence/attestation-error.ts';
 import { HEALTH_PORT, RATLS_PORT, VOLUME_DEVICE } from '../egress/identity/pod-shape.ts';
-import { loadAttester } from '../egress/ratls/attester.ts';
+import { loadAttester, type Attester } from '../egress/ratls/attester.ts';
 import { sandboxPaths } from './api/folder-layout.ts';
 import { publicKeySchema } from './api/ids.ts';
 import { GatewayRefusal } from './api/rpc.ts';
@@ -14,6 +15,7 @@ import { StorageError } from './volume/storage-error.ts';
 
 /** Inside Kubernetes' default thirty seconds, with time left to lock the folders. */
 const STOP_GRACE_MS = 20_000;
+const RETRY_EVIDENCE_MS = 10_000;
 
 const log = pino({ base: { pod: process.env.HOLDFAST_POD } });
 const events = new EventRing(log);
@@ -31,8 +33,21 @@ createServer((request, response) => {
   sendJson(response, healthy ? 200 : 503, readiness);
 }).listen(HEALTH_PORT);
 
+/** The host's quoting service may be busy or not yet up, and nothing restarts a pod that is merely unready. */
+async function attesterOnceAvailable(): Promise<Attester> {
+  for (;;) {
+    try {
+      return await loadAttester(process.env);
+    } catch (error) {
+      if (!(error instanceof AttestationError && error.reason === 'EvidenceUnavailable')) throw error;
+      readiness = { reason: error.reason };
+      await sleep(RETRY_EVIDENCE_MS);
+    }
+  }
+}
+
 async function start(): Promise<Gateway> {
-  const attester = await loadAttester(process.env);
+  const attester = await attesterOnceAvailable();
   const operatorKey = publicKeySchema.safeParse(process.env.HOLDFAST_OPERATOR_KEY).data;
   if (!operatorKey) throw new GatewayRefusal('OperatorKeyInvalid', 'HOLDFAST_OPERATOR_KEY is not a public key.');
   return startGateway({
@@ -63,6 +78,8 @@ const gateway = start().then(
 );
 
 process.once('SIGTERM', () => {
+  // There is nothing to lock yet, and a start that is waiting may never end.
+  if (readiness.reason === 'EvidenceUnavailable') process.exit();
   readiness = { reason: 'Draining' };
   void gateway
     .then((started) => started?.stop(STOP_GRACE_MS))

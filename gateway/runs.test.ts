@@ -1,7 +1,10 @@
-import { afterAll, afterEach, beforeAll, expect, test } from '@jest/globals';
+import { afterAll, afterEach, beforeAll, expect, jest, test } from '@jest/globals';
 import { script } from '../e2e/services/script.ts';
 import { agentIdOf } from './api/ids.ts';
-import { eventually, TestHarness } from './gateway.fixture.ts';
+import { eventually, TestHarness, type TestHolder } from './gateway.fixture.ts';
+import { CommitFailed } from './record/errors.ts';
+import { LedgerStore } from './record/ledger-store.ts';
+import { WorkerScope } from './runs/worker-scope.ts';
 import { describeMounted } from './volume/volume.fixture.ts';
 
 const agent = agentIdOf('Triage');
@@ -12,6 +15,9 @@ describeMounted('runs', () => {
   beforeAll(async () => void (harness = await TestHarness.start({ limits: { runTimeout: '6s' } })));
   afterEach(() => harness.peers.model.clearFaults());
   afterAll(() => harness.close());
+
+  const phaseIs = (holder: TestHolder, phase: string) =>
+    eventually(async () => (await holder.agent())!.activeRun?.phase === phase);
 
   test('a slot starts one run, however often and early it is asked for', async () => {
     const alice = await harness.enrol();
@@ -132,7 +138,7 @@ describeMounted('runs', () => {
     expect((await alice.agent('Other'))!.pausedBy).toEqual(['payment']);
     expect((await bob.agent())!.pausedBy).toEqual([]);
 
-    const { files } = alice.pod.gateway!.pod.placed.get(alice.holder)!.consented!;
+    const { files } = alice.inside;
     expect(await eventually(() => files.read('agents/Other/runs/paused.md'))).toContain('holdfast agent resume');
     await alice.wallet.call('resume', {});
     expect(await alice.run('Other')).toMatchObject({ outcome: 'Succeeded' });
@@ -144,5 +150,87 @@ describeMounted('runs', () => {
     await alice.wallet.call('pause', { name: 'Triage' });
     await alice.pod.send({ type: 'pauseAgent', holder: alice.holder, agent, paused: false });
     expect((await alice.agent())!.record.paused).toBe(true);
+  });
+
+  test('a run whose worker is killed is lost, and the next slot runs', async () => {
+    const alice = await harness.enrol();
+    await alice.declare({ prompt: quick, trigger: { every: '1s' } });
+    harness.peers.model.inject({ kind: 'hang', holder: alice.holder, count: 1 });
+    await alice.dispatch();
+    await eventually(() => alice.requestsTo('model').length);
+    await alice.pod.gateway!.pod.services.pool.stopAll(alice.holder);
+    expect(await alice.ended()).toMatchObject({ outcome: 'Lost', reason: 'WorkerExited' });
+    await alice.dispatch();
+    expect(await alice.ended()).toMatchObject({ outcome: 'Succeeded' });
+  });
+
+  test('a 402 in chat pauses nothing', async () => {
+    const alice = await harness.enrol();
+    await alice.declare({ prompt: quick });
+    new WorkerScope(alice.inside, new AbortController().signal).onPaymentRequired();
+    expect((await alice.agent())!.pausedBy).toEqual([]);
+  });
+
+  test('a cap that is lowered while a run waits binds that run', async () => {
+    const alice = await harness.enrol();
+    await alice.declare({ prompt: quick });
+    const letGo = alice.pod.gateway!.pod.services.pool.hold();
+    await alice.wallet.call('run', { name: 'Triage' });
+    await alice.place({ limits: { runsPerDay: 0 } });
+    const run = await alice.ended();
+    letGo();
+    expect([run.reason, run.startedAt]).toEqual(['RunCapReached', undefined]);
+  });
+
+  test('a tool that fails one holder keeps their run waiting in one phase, and one that hangs delays no cancel', async () => {
+    const alice = await harness.enrol();
+    await alice.declare({ prompt: quick });
+    harness.peers.mail.inject({ kind: '429', holder: alice.holder });
+    await alice.wallet.call('run', { name: 'Triage' });
+    await phaseIs(alice, 'PeerUnavailable');
+    const take = jest.spyOn(alice.pod.gateway!.pod.services.pool, 'take');
+    harness.peers.mail.clearFaults();
+    harness.peers.mail.inject({ kind: 'hang', holder: alice.holder });
+    await eventually(() => alice.requestsTo('mail').at(-1)!.fault === 'hang');
+    const asked = alice.requestsTo('mail').length;
+    await alice.wallet.call('cancel', { name: 'Triage' });
+    expect([(await alice.ended()).outcome, take.mock.calls, asked]).toEqual([
+      'Cancelled',
+      [],
+      alice.requestsTo('mail').length,
+    ]);
+    take.mockRestore();
+    harness.peers.mail.clearFaults();
+  });
+
+  test('an ending that the record refuses is written when it can be', async () => {
+    const alice = await harness.enrol();
+    await alice.declare({ prompt: quick });
+    const letGo = alice.pod.gateway!.pod.services.pool.hold();
+    const { run } = await alice.wallet.call('run', { name: 'Triage' });
+    jest.spyOn(alice.inside.journal.record, 'commit').mockRejectedValueOnce(new CommitFailed('No room.', false));
+    await alice.pod.send({ type: 'cancelRun', holder: alice.holder, agent, run: run! });
+    expect(await alice.ended()).toMatchObject({ id: run, outcome: 'Cancelled' });
+    letGo();
+  });
+
+  test('a ledger that waits too long for its sink holds the agents back and says so, until the sink is removed', async () => {
+    const alice = await harness.enrol();
+    await alice.declare({ prompt: quick });
+    const { cursor } = await alice.pod.state();
+    const backlog = jest.spyOn(LedgerStore.prototype, 'unshippedBytes', 'get').mockReturnValue(2 ** 30);
+    await alice.declare({ name: 'Other' });
+    const { agents } = await alice.pod.control.call('changes', { after: cursor, waitSeconds: 0 });
+    expect(agents.find(({ id }) => id === agent)!.pausedBy).toEqual(['ledger']);
+    await alice.pod.send({ type: 'setLedgerSink', present: false });
+    expect(await alice.run()).toMatchObject({ outcome: 'Succeeded' });
+    backlog.mockRestore();
+  });
+
+  test('a pod that is stopping cannot be told to take runs again', async () => {
+    const [pod] = harness.pods;
+    pod.gateway!.pod.drainForGood();
+    await pod.send({ type: 'drain', draining: false });
+    expect((await pod.state()).pod.draining).toBe(true);
   });
 });

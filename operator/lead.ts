@@ -39,7 +39,8 @@ export interface LeadOptions extends Pick<LinkOptions, 'key' | 'collateral'> {
 export function lead(kit: Kit, { key, ledgerSinks, askWebhook, ...parts }: LeadOptions): World {
   const { caches, settings, collateral } = parts;
   const events = new EventRecorder(kit);
-  const world = worldOf({ ...parts, kit, events, wakePod: (pod) => triggers.wakePod(pod) });
+  const shipsLedgers = ledgerSinks.length > 0;
+  const world = worldOf({ ...parts, kit, events, shipsLedgers, wakePod: (pod) => triggers.wakePod(pod) });
   const harnesses = new HarnessReconciler(world);
   const holders = new HolderReconciler(world);
   const agents = new AgentReconciler(world);
@@ -100,7 +101,7 @@ export function lead(kit: Kit, { key, ledgerSinks, askWebhook, ...parts }: LeadO
       thenReport(statuses.agent, (key) => agents.reconcile(key)),
     ),
     pod: queue('pod', (key) => tendPod(key, world), { firstBackoffMs: 50 }),
-    ledger: ledgerSinks.length > 0 ? queue('ledger', (key) => shipLedger(key, ledgerSinks, world), outside) : undefined,
+    ledger: shipsLedgers ? queue('ledger', (key) => shipLedger(key, ledgerSinks, world), outside) : undefined,
     notice: askWebhook
       ? queue(
           'notice',

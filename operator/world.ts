@@ -23,6 +23,7 @@ interface Parts {
   events: EventRecorder;
   metrics: RunMetrics;
   collateral: CollateralSource;
+  shipsLedgers: boolean;
   /** Reconciles all that depends on whether this pod serves. */
   wakePod: (pod: ObjectRef & { harnessKey: string }) => void;
 }

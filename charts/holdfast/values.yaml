@@ -43,7 +43,7 @@ collateral:
   # For a closed network: a ConfigMap in the release's namespace. Nothing is fetched.
   configMap: ''
 
-# Where encrypted ledger entries go. With no sink they stay on the pods' volumes.
+# Where encrypted ledger entries go. With no sink, a pod keeps each holder's newest 32 MiB.
 ledger:
   # JSON lines on standard output, for a log collector. Logs go to standard error.
   stdout: false

@@ -26,13 +26,15 @@ export const commandSchema = z.discriminatedUnion('type', [
   /** The harness's other live pods. Send it after each boot and whenever the list changes. */
   z.object({ type: z.literal('setSiblings'), siblings: z.array(siblingSchema).max(256) }),
   z.object({ type: z.literal('setMaxWorkers'), maxWorkers: z.number().int().min(1).max(4096) }),
+  /** With a sink, entries are kept until they are shipped. Without one, the oldest give way. */
+  z.object({ type: z.literal('setLedgerSink'), present: z.boolean() }),
   z.object({ type: z.literal('setCollateral'), collateral: z.unknown() }),
   /** A draining pod admits no run and lets the started ones end. */
   z.object({ type: z.literal('drain'), draining: z.boolean() }),
   /** Makes this pod the holder's home. It takes back the consent from a sibling, and takes up a folder that was moved here. */
   z.object({ type: z.literal('placeHolder'), holder, paused: z.boolean(), limits: holderLimitsSchema }),
-  /** Stops the workers, locks the folder and drops both copies of the consent. After a move it only forgets the holder. */
-  z.object({ type: z.literal('releaseHolder'), holder }),
+  /** Stops the workers, locks the folder and drops both copies of the consent, unless another pod is their home now. */
+  z.object({ type: z.literal('releaseHolder'), holder, livesElsewhere: z.boolean().optional() }),
   /** Destroys the folder of a holder who is not placed. */
   z.object({ type: z.literal('purgeHolder'), holder }),
   /** Freezes, copies, verifies and tombstones, in the background. At `Moved`, place the holder on `to`, then release it here. */

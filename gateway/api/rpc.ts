@@ -1,10 +1,15 @@
 import type { Dispatcher } from 'undici';
 import * as z from 'zod';
+import { mebibyte, readBounded } from '../../egress/proxy/bounded-body.ts';
 
 /** A table of JSON methods. Each is served at `POST <prefix>/<name>`. */
 export type Methods = Record<string, { input: z.ZodType; output: z.ZodType }>;
 export type Input<M extends Methods, Name extends keyof M> = z.input<M[Name]['input']>;
 export type Output<M extends Methods, Name extends keyof M> = z.output<M[Name]['output']>;
+
+// A wallet reads the overview of a pod that it does not trust yet.
+const MAX_REPLY_BYTES = 256 * mebibyte;
+const MAX_REFUSAL_BYTES = 64 * 1024;
 
 const refusalSchema = z.object({ reason: z.string().max(64), message: z.string().max(8192) });
 
@@ -26,8 +31,15 @@ export async function send(
 ): Promise<Dispatcher.ResponseData['body']> {
   const { statusCode, body } = await dispatcher.request(request);
   if (statusCode === 200) return body;
-  const refusal = refusalSchema.parse(await body.json());
+  const refusal = refusalSchema.parse(await jsonOf(body, MAX_REFUSAL_BYTES));
   throw new GatewayRefusal(refusal.reason, refusal.message);
+}
+
+async function jsonOf(body: Dispatcher.ResponseData['body'], maxBytes: number): Promise<unknown> {
+  const bytes = await readBounded(body, maxBytes);
+  if (bytes) return JSON.parse(bytes.toString());
+  body.destroy();
+  throw new GatewayRefusal('TooLarge', `The pod's answer is larger than ${maxBytes} bytes.`);
 }
 
 export class RpcClient<M extends Methods> {
@@ -54,6 +66,6 @@ export class RpcClient<M extends Methods> {
       signal,
     });
     const method: M[Name] = this.#methods[name];
-    return method.output.parse(await body.json()) as Output<M, Name>;
+    return method.output.parse(await jsonOf(body, MAX_REPLY_BYTES)) as Output<M, Name>;
   }
 }

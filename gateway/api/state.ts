@@ -22,6 +22,7 @@ export const holderPhases = [
   'Consented',
   'RolledBack',
   'RecordDamaged',
+  'RecordTooNew',
   /** A sibling holds a consent for a folder that is not on this volume. */
   'FolderMissing',
   'Moving',
@@ -52,6 +53,7 @@ export type RunOutcome = (typeof runOutcomes)[number];
 export const runReasons = [
   'ModelError',
   'PaymentRequired',
+  'RunCapReached',
   'TokenCapReached',
   'WorkerExited',
   'WorkerFailedToStart',
@@ -108,8 +110,8 @@ export const agentStateSchema = z.object({
   schedule: scheduleSchema.optional(),
   /** With `schedule`, the input of `decide`. It already reflects every pause and cap. */
   record: runRecordSchema,
-  /** `cluster` is this agent's own pause; `clusterHolder` is the Holder's. */
-  pausedBy: z.array(z.enum(['cluster', 'clusterHolder', 'holder', 'payment'])),
+  /** `cluster` is this agent's own pause; `clusterHolder` is the Holder's; `ledger` is a wait for the sink. */
+  pausedBy: z.array(z.enum(['cluster', 'clusterHolder', 'holder', 'payment', 'ledger'])),
   feed: z.enum(feedStates).optional(),
   waitingChanges: countSchema,
   setAsideChanges: countSchema,

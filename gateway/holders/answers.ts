@@ -15,10 +15,8 @@ export async function answerAsk(holder: ConsentedHolder, answer: Answer): Promis
   const ask = holder.asks.find(answer.id);
   const { events, ledger } = answer.approve ? await approval(holder, ask, answer) : denial(ask);
   const closed = holder.asks.close(ask.id, answer.approve, events, ledger);
-  if (ask.subject.kind === 'definition') {
-    const key = agentIdOf(ask.subject.definition.name);
-    holder.definitions.outdate(key);
-    holder.changed(key);
+  if (ask.subject.kind === 'definition' && ask.subject.origin === 'cluster') {
+    holder.outdateOffer(agentIdOf(ask.subject.definition.name));
   }
   await closed;
 }

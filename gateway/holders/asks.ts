@@ -81,8 +81,15 @@ export class Asks {
   /** Closes the ask in the same write as what the answer brings about. */
   async close(id: string, approved: boolean, effects: JournalEvent[], ledger: LedgerEvent[] = []): Promise<void> {
     const entry = entryOf(this.find(id), approved ? 'approved' : 'denied');
-    await this.#journal.commit([{ type: 'askClosed', id }, ...effects], [entry, ...ledger]);
-    this.#waiting.get(id)?.(approved);
+    const closed = this.#journal.commit([{ type: 'askClosed', id }, ...effects], [entry, ...ledger]);
+    // A call in chat hears even of an answer that could not be written, or it would wait for ever.
+    this.#waiting.get(id)?.(
+      await closed.then(
+        () => approved,
+        () => false,
+      ),
+    );
+    await closed;
   }
 }
 

@@ -1,5 +1,7 @@
 import { utcDay } from '../../crds/decide.ts';
 import { DAY, HOUR, parseDuration } from '../../crds/duration.ts';
+import type { AskSubject } from '../api/ask.ts';
+import { agentIdOf } from '../api/ids.ts';
 import type { AgentState } from '../api/state.ts';
 import { Chat } from '../chat/chat.ts';
 import type { JournalEvent } from '../journal/events.ts';
@@ -42,12 +44,12 @@ export class ConsentedHolder implements HolderParts {
   readonly runs = new Runs(this);
   readonly feeds = new Feeds(this);
   readonly chat = new Chat(this);
-  /** The ids under which each agent has been reported, by the key of its journal. */
-  readonly #reported = new Map<string, string[]>();
+  /** The id under which each agent in force has been reported, by the key of its journal. */
+  readonly #reported = new Map<string, string>();
   readonly #onLedger: () => void;
   #expireSessionsAt: number;
   #reviewing = false;
-  #overTokenCap = false;
+  #tokensSpentOn: number | undefined;
 
   constructor(pod: Services, terms: Terms, record: JournalRecord, folder: Folder, onLedger: () => void) {
     this.pod = pod;
@@ -63,7 +65,10 @@ export class ConsentedHolder implements HolderParts {
     this.files = new FolderFiles(pod.sandboxes, folder);
     this.#onLedger = onLedger;
     this.#expireSessionsAt = Date.now() + Math.min(this.#retentionMs, HOUR);
-    folder.onLockChange = () => this.changed();
+    folder.onLockChange = () => {
+      this.changed();
+      void this.runs.measureStorage();
+    };
   }
 
   start(): void {
@@ -85,25 +90,49 @@ export class ConsentedHolder implements HolderParts {
     await Promise.all([this.folder.close(), this.journal.record.close()]).catch((error: unknown) =>
       pod.events.fault('CloseFailed', error, terms.holder),
     );
-    for (const id of [...this.#reported.values()].flat()) pod.changes.mark(terms.holder, id);
+    for (const id of this.agentIds()) pod.changes.mark(terms.holder, id);
   }
 
   /** After anything that may bear on every agent. */
   termsChanged(): void {
+    this.#readLimits();
     for (const key of new Set([...Object.keys(this.journal.state.agents), ...this.#reported.keys()])) this.changed(key);
+    for (const id of this.definitions.verdicts.keys()) this.offerChanged(id);
     this.changed();
     this.review();
+  }
+
+  /** After anything that may have reached or lifted a limit of the whole holder. */
+  checkLimits(): void {
+    if (this.#readLimits()) this.termsChanged();
   }
 
   changed(key?: string): void {
     const { pod, terms } = this;
     if (key === undefined) return pod.changes.mark(terms.holder);
     // Only ids that the cluster has been shown: the key of a private agent is a digest of its name.
-    const ids = this.#idsOf(key);
-    for (const id of new Set([...ids, ...(this.#reported.get(key) ?? [])])) pod.changes.mark(terms.holder, id);
-    if (ids.length > 0) this.#reported.set(key, ids);
+    const revision = this.roster.get(key)?.revision;
+    const id = revision && (revision.privateId ?? key);
+    for (const shown of new Set([id, this.#reported.get(key)])) if (shown) pod.changes.mark(terms.holder, shown);
+    if (id) this.#reported.set(key, id);
     else this.#reported.delete(key);
     pod.changes.mark(terms.holder);
+  }
+
+  /**
+   * For an id that the cluster chose. It never touches the journal of that name: a private agent that stirred when the
+   * cluster offered its name would confirm the guess.
+   */
+  offerChanged(id: string): void {
+    this.pod.changes.mark(this.terms.holder, id);
+  }
+
+  /** Makes the operator offer again. */
+  outdateOffer(id: string): void {
+    const verdict = this.definitions.verdicts.get(id);
+    if (!verdict) return;
+    verdict.offer = undefined;
+    this.offerChanged(id);
   }
 
   /** Coalesced, and never inside the commit that caused it. */
@@ -112,6 +141,7 @@ export class ConsentedHolder implements HolderParts {
     this.#reviewing = true;
     setImmediate(() => {
       this.#reviewing = false;
+      this.asks.withdraw((subject) => this.#isAboutRemovedAgent(subject));
       this.runs.review();
       this.feeds.review();
       this.chat.review();
@@ -126,13 +156,7 @@ export class ConsentedHolder implements HolderParts {
   }
 
   agentIds(): string[] {
-    return [...this.#reported.values()].flat();
-  }
-
-  /** The key of the agent that the cluster knows by this id. */
-  keyOf(id: string): string | undefined {
-    if (this.#reported.get(id)?.includes(id)) return id;
-    return this.#reported.entries().find(([, ids]) => ids.includes(id))?.[0];
+    return [...new Set([...this.#reported.values(), ...this.definitions.verdicts.keys()])];
   }
 
   agentState(id: string): AgentState | undefined {
@@ -174,28 +198,37 @@ export class ConsentedHolder implements HolderParts {
     return parseDuration(this.pod.runtime.limits.sessionRetention);
   }
 
-  #idsOf(key: string): string[] {
-    const revision = this.roster.get(key)?.revision;
-    const declared = this.definitions.verdicts.has(key) || (revision && !revision.privateId);
-    return [...(declared ? [key] : []), ...(revision?.privateId ? [revision.privateId] : [])];
+  #isAboutRemovedAgent(subject: AskSubject): boolean {
+    const name = 'agent' in subject ? subject.agent : undefined;
+    return name !== undefined && !this.journal.state.agents[agentIdOf(name)]?.revision;
   }
 
   #observe(events: readonly JournalEvent[]): void {
     if (events.length === 0) this.#onLedger();
     this.changed();
+    this.checkLimits();
     for (const event of events) {
-      // The holder's own change outdates the verdict on the cluster's offer, so the operator will offer again.
-      if (event.type === 'removed' || event.type === 'declined') this.definitions.outdate(event.agent);
-      if ('agent' in event && event.agent) this.changed(event.agent);
-      if (event.type === 'paymentRequired' || (event.type === 'tokens' && this.#crossedTokenCap())) this.termsChanged();
+      if (event.type === 'removed') this.#outdateAfterRemoval(event.agent);
+      if (event.type !== 'declined' && 'agent' in event && event.agent) this.changed(event.agent);
+      if (event.type === 'paymentRequired') this.termsChanged();
       if (event.type === 'admitted' || event.type === 'ended') this.chat.review();
       if (!ROUTINE_EVENTS.has(event.type)) this.review();
     }
   }
 
-  #crossedTokenCap(): boolean {
-    const before = this.#overTokenCap;
-    this.#overTokenCap = this.roster.tokensSpent(utcDay(Date.now()));
-    return this.#overTokenCap !== before;
+  /** Any other refusal still stands, and needed no signature: to outdate it would confirm a guess at the name. */
+  #outdateAfterRemoval(key: string): void {
+    const refusal = this.definitions.verdicts.get(key)?.refusal;
+    if (refusal === undefined || refusal === 'NameTaken') this.outdateOffer(key);
+  }
+
+  /** Says whether they differ from the last reading. */
+  #readLimits(): boolean {
+    const { roster, journal } = this;
+    const before = [this.#tokensSpentOn, roster.ledgerFull];
+    const today = utcDay(Date.now());
+    this.#tokensSpentOn = roster.tokensSpent(today) ? today : undefined;
+    roster.ledgerFull = journal.record.ledger.full;
+    return before[0] !== this.#tokensSpentOn || before[1] !== roster.ledgerFull;
   }
 }

@@ -19,6 +19,8 @@ import type { Asks } from './asks.ts';
 import type { Terms } from './terms.ts';
 
 const MAX_AGENTS = 1000;
+/** Of all definitions in force. They are held in memory, and the record has a bound of its own. */
+const MAX_DEFINITIONS_BYTES = 32 * 2 ** 20;
 const MAX_SKILL_BYTES = 2 ** 20;
 
 /** What to commit, once the caller has added its own part. */
@@ -39,6 +41,7 @@ export class Definitions {
   readonly #journal: Journal;
   readonly #terms: Terms;
   readonly #asks: Asks;
+  readonly #sizes = new WeakMap<Definition, number>();
 
   constructor(journal: Journal, terms: Terms, asks: Asks) {
     this.#journal = journal;
@@ -57,19 +60,13 @@ export class Definitions {
     this.verdicts.set(key, { offer: offerOf(digest, signature), refusal });
 
     const agent = this.#journal.state.agents[key];
-    if (typeof outcome !== 'string' && (outcome !== agent?.revision || agent.withdrawn)) {
+    if (typeof outcome !== 'string' && outcome !== agent?.revision) {
       const { events, ledger } = this.#acceptance(outcome);
       this.#journal.note(events, ledger);
     } else if (refusal && refusal !== 'Unsigned' && definition) {
       this.#journal.note([], [{ kind: 'definition', action: 'refused', agent: offered.name, digest, reason: refusal }]);
     }
     return key;
-  }
-
-  /** Makes the operator offer again. */
-  outdate(key: string): void {
-    const verdict = this.verdicts.get(key);
-    if (verdict) verdict.offer = undefined;
   }
 
   withdraw(key: string): void {
@@ -97,6 +94,12 @@ export class Definitions {
     const key = agentIdOf(definition.name);
     const known = this.#journal.state.agents[key]?.revision?.privateId;
     if (origin === 'private') this.checkPrivate(definition);
+    else if (known) {
+      throw new GatewayRefusal(
+        'NameTaken',
+        'You have a private agent of this name. Remove it first, or deny this one.',
+      );
+    } else this.#requireRoom(definition);
     const privateId = origin === 'private' ? (known ?? randomBytes(10).toString('hex')) : undefined;
     const amendment = this.#acceptance({
       definition,
@@ -118,13 +121,11 @@ export class Definitions {
         'An Agent in the cluster has this name. Change it there, or choose another name.',
       );
     }
-    const unfit = this.#unfit(definition);
-    if (unfit === 'TooManyAgents')
-      throw new GatewayRefusal(unfit, `A holder may have ${MAX_AGENTS} agents. Remove one first.`);
-    if (unfit) {
+    this.#requireRoom(definition);
+    if (!this.#hasTools(definition)) {
       const tools = this.#terms.servers().join(', ') || 'none';
       throw new GatewayRefusal(
-        unfit,
+        'UnknownTool',
         `"tools" and a feed may name only this harness's tools (${tools}), and a feed's tool must be among "tools".`,
       );
     }
@@ -178,10 +179,11 @@ export class Definitions {
     const stored = agent?.revision;
     const unchanged = stored && !stored.privateId && stored.digest === digest && this.#terms.trusts(stored.signer);
 
-    const unfit = this.#unfit(definition);
-    if (unfit) return unfit;
+    const again = (kept: Revision) => (agent?.withdrawn ? this.#ifRoom({ ...kept, definition }) : kept);
+
+    if (!this.#hasTools(definition)) return 'UnknownTool';
     if (!signature) {
-      if (unchanged) return stored;
+      if (unchanged) return again(stored);
       if (declined[key] === digest) return 'Declined';
       const subject = { kind: 'definition', origin: 'cluster', definition, digest, paused: false } as const;
       return this.#asks.raise(subject, isClusterAskAbout(definition.name)) ? 'Unsigned' : 'TooManyAgents';
@@ -195,21 +197,42 @@ export class Definitions {
     if (!this.#terms.trusts(signer)) return 'UntrustedSigner';
     // Only after the signature, or the cluster could probe for a private agent's name.
     if (stored?.privateId) return 'NameTaken';
-    if (unchanged && claims.signedAt <= stored.signedAt) return stored;
+    if (unchanged && claims.signedAt <= stored.signedAt) return again(stored);
     if (claims.signedAt <= (agent?.removedAt ?? -1)) return 'RemovedByHolder';
     if (agent && claims.signedAt <= agent.signedAt && stored?.digest !== digest) return 'Superseded';
-    return { definition, digest, signer, signedAt: claims.signedAt };
+    return this.#ifRoom({ definition, digest, signer, signedAt: claims.signedAt });
   }
 
-  #unfit(definition: Definition): 'UnknownTool' | 'TooManyAgents' | undefined {
+  #hasTools(definition: Definition): boolean {
     const servers = this.#terms.servers(definition);
     const feedServer = definition.trigger?.feed?.split('.', 1) ?? [];
-    if (![...(definition.tools ?? []), ...feedServer].every((name) => servers.includes(name))) return 'UnknownTool';
-    const { agents } = this.#journal.state;
-    const others = Object.values(agents).filter(
-      (agent) => agent.name !== definition.name && this.#terms.inForce(agent),
+    return [...(definition.tools ?? []), ...feedServer].every((name) => servers.includes(name));
+  }
+
+  #hasRoom(definition: Definition): boolean {
+    const others = Object.values(this.#journal.state.agents)
+      .filter(({ name }) => name !== definition.name)
+      .flatMap((agent) => this.#terms.inForce(agent)?.definition ?? []);
+    const bytes = [definition, ...others].reduce((sum, each) => sum + this.#sizeOf(each), 0);
+    return others.length < MAX_AGENTS && bytes <= MAX_DEFINITIONS_BYTES;
+  }
+
+  #ifRoom(revision: Revision): Revision | 'TooManyAgents' {
+    return this.#hasRoom(revision.definition) ? revision : 'TooManyAgents';
+  }
+
+  #requireRoom(definition: Definition): void {
+    if (this.#hasRoom(definition)) return;
+    throw new GatewayRefusal(
+      'TooManyAgents',
+      `A holder may have ${MAX_AGENTS} agents, of ${MAX_DEFINITIONS_BYTES / 2 ** 20} MiB in all. Remove one first.`,
     );
-    return others.length >= MAX_AGENTS ? 'TooManyAgents' : undefined;
+  }
+
+  #sizeOf(definition: Definition): number {
+    const bytes = this.#sizes.get(definition) ?? Buffer.byteLength(JSON.stringify(definition));
+    this.#sizes.set(definition, bytes);
+    return bytes;
   }
 
   #acceptance(revision: Revision): Amendment {

@@ -2,8 +2,7 @@ import { constants } from 'node:fs';
 import { join } from 'node:path';
 import { GatewayRefusal } from '../api/rpc.ts';
 import type { JournalRecord } from '../journal/journal.ts';
-import { reduce } from '../journal/reduce.ts';
-import { emptyJournal } from '../journal/state.ts';
+import { createJournal, openJournal } from '../journal/open-journal.ts';
 import type { Services } from '../pod/services.ts';
 import { HolderRecord } from '../record/holder-record.ts';
 import type { Folder } from '../sealing/folder.ts';
@@ -27,10 +26,10 @@ export async function openRecord(
 ): Promise<Opened> {
   const dir = pod.volume.holderDir(holder);
   const folderKey = Buffer.from(grant.folderKey, 'base64url');
-  const options = { dir, folderKey, reduce, ledgerReaders: pod.runtime.auditors };
+  const options = { dir, folderKey, ledgerReaders: pod.runtime.auditors, hasSink: () => pod.hasLedgerSink };
   const folder = pod.volume.folder(holder, folderKey, limitBytes);
   try {
-    if (await HolderRecord.exists(dir)) return { folder, record: await HolderRecord.open(options) };
+    if (await HolderRecord.exists(dir)) return { folder, record: await openJournal(options) };
     if (endorsement === undefined) {
       throw new GatewayRefusal(
         'FolderMissing',
@@ -41,8 +40,7 @@ export async function openRecord(
     await using enrolment = await createPlainFile(join(dir, ENROLMENT_FILE));
     await enrolment.writeFile(consent.enrolment);
     await enrolment.sync();
-    const initial = emptyJournal(pod.image.starterSkills);
-    return { folder, record: await HolderRecord.create({ ...options, initial, endorsement }) };
+    return { folder, record: await createJournal(options, endorsement, pod.image.starterSkills) };
   } catch (error) {
     await folder.close();
     throw error;

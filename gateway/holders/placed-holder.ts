@@ -39,6 +39,8 @@ export class PlacedHolder {
   /** A head that the record lacks. It stands until the wallet accepts the restore. */
   #missedHead: LedgerHead | undefined;
   #consentFloor = 0;
+  /** The pod has let go of this holder, so a consent that was already on its way must open nothing. */
+  #retired = false;
 
   constructor(pod: Services, key: string, phase: HolderPhase, placement: Placement, onGrant: () => void) {
     this.#pod = pod;
@@ -65,10 +67,9 @@ export class PlacedHolder {
   require(): ConsentedHolder {
     if (this.consented) return this.consented;
     const advice = this.phase === 'RolledBack' ? 'holdfast consent --accept-restore' : 'holdfast consent';
-    const waiting = this.phase === 'Moving' || this.phase === 'Moved';
     throw new GatewayRefusal(
       this.phase,
-      waiting
+      this.#away
         ? 'Your folder is moving to another pod. Try again shortly.'
         : `Your folder is not open (${this.phase}). Run: ${advice}`,
     );
@@ -76,11 +77,12 @@ export class PlacedHolder {
 
   consent(opened: OpenGrant, request: ConsentRequest): Promise<void> {
     return this.#serial(async () => {
-      if (this.phase === 'Moving' || this.phase === 'Moved') this.require();
+      this.#requireAtHome();
       try {
         await this.#consent(opened, request);
       } catch (error) {
-        if (error instanceof RecordDamaged || error instanceof RecordTooNew) this.#enter('RecordDamaged');
+        if (error instanceof RecordDamaged) await this.#close('RecordDamaged', CONSENT_ENDED);
+        if (error instanceof RecordTooNew) await this.#close('RecordTooNew', CONSENT_ENDED);
         if (error instanceof GatewayRefusal && error.reason === 'FolderMissing') this.#enter('FolderMissing');
         throw error;
       }
@@ -97,6 +99,8 @@ export class PlacedHolder {
   /** Voids every consent issued up to `at`. Resolves with the last head. */
   revoke(at: number): Promise<LedgerHead | undefined> {
     return this.#serial(async () => {
+      // The record is out of reach, and the new home may have the consent already: a yes would be false.
+      this.#requireAtHome();
       const floor = Math.max(at, this.#grant?.consent.issuedAt ?? 0) + 1;
       this.#consentFloor = Math.max(this.#consentFloor, floor);
       const journal = this.consented?.journal;
@@ -115,15 +119,35 @@ export class PlacedHolder {
     });
   }
 
-  /** Closes the record and the folder, and forgets the key. */
-  release(phase: HolderPhase = 'AwaitingWallet'): Promise<void> {
-    return this.#serial(() => this.#drop(phase, CONSENT_ENDED));
+  /** For good: closes the record and the folder, and forgets the key. */
+  release(): Promise<void> {
+    this.#retired = true;
+    return this.#serial(() => this.#drop('AwaitingWallet', CONSENT_ENDED));
   }
 
-  /** After the holder has destroyed their folder: the next one has no history to be held against. */
-  forgetFolder(): Promise<void> {
-    this.#missedHead = undefined;
-    return this.release('AwaitingConsent');
+  /** For good, too, but the grant stays so that a sibling can be given the last head. */
+  shutDown(): Promise<void> {
+    this.#retired = true;
+    return this.#serial(async () => {
+      if (this.consented) await this.#close('AwaitingWallet', { outcome: 'Lost', reason: 'PodRestarted' });
+    });
+  }
+
+  /** The last step of a move. */
+  movedAway(): void {
+    this.#grant = undefined;
+    this.#enter('Moved');
+  }
+
+  /** The next folder has no history to be held against. */
+  destroyFolder(): Promise<void> {
+    return this.#serial(async () => {
+      this.#requireAtHome();
+      await this.#drop('Revoked', CONSENT_ENDED);
+      await this.#pod.volume.purge(this.key);
+      this.#missedHead = undefined;
+      this.#enter('AwaitingConsent');
+    });
   }
 
   /** Closes the record and the folder, and keeps the grant. With no ending, started runs finish first. */
@@ -154,6 +178,15 @@ export class PlacedHolder {
       asksRaised: journal?.asksRaised ?? 0,
       ledger: ledger && { head: ledger.head, shipped: ledger.shipped },
     };
+  }
+
+  get #away(): boolean {
+    return this.phase === 'Moving' || this.phase === 'Moved';
+  }
+
+  #requireAtHome(): void {
+    if (this.#retired) throw notPlaced();
+    if (this.#away) this.require();
   }
 
   async #consent(opened: OpenGrant, { from, endorsement, acceptRestore }: ConsentRequest): Promise<void> {
@@ -195,7 +228,7 @@ export class PlacedHolder {
       [{ type: 'consentFloor', floor: consent.issuedAt }],
       this.#entries(opened, action),
     );
-    for (const key of holder.definitions.verdicts.keys()) holder.definitions.outdate(key);
+    for (const id of holder.definitions.verdicts.keys()) holder.outdateOffer(id);
     this.consented = holder;
     if (fresh) holder.start();
     else holder.termsChanged();
@@ -225,14 +258,20 @@ export class PlacedHolder {
 
   async #drop(phase: HolderPhase, ending: Ending): Promise<void> {
     this.#grant = undefined;
-    await this.#close(phase, ending);
+    // Only the move itself may end these phases, or the folder would stay frozen.
+    await this.#close(this.#away ? this.phase : phase, ending);
   }
 
   async #close(phase: HolderPhase, ending?: Ending): Promise<void> {
     const { consented } = this;
+    const rememberHead = () => {
+      if (consented && this.#grant) this.#grant.grant.ledgerHead = consented.journal.record.ledger.head;
+    };
+    // Closing takes seconds, in which the sibling must not be sent the head that came with the consent.
+    rememberHead();
     this.consented = undefined;
     await consented?.close(ending);
-    if (consented && this.#grant) this.#grant.grant.ledgerHead = consented.journal.record.ledger.head;
+    rememberHead();
     this.#enter(phase);
   }
 
@@ -242,6 +281,13 @@ export class PlacedHolder {
     this.#pod.changes.mark(this.key);
     this.#onGrant();
   }
+}
+
+export function notPlaced(): GatewayRefusal {
+  return new GatewayRefusal(
+    'NotPlaced',
+    'This pod is not home to your key. Ask the platform team to apply your Holder.',
+  );
 }
 
 async function newestMissing(

@@ -16,6 +16,8 @@ export interface AgentInForce {
 export class Roster {
   /** By the id that the cluster uses. The operator sets them again after a restart. */
   readonly pausedByCluster = new Set<string>();
+  /** A run could make no tool call now, and would use up its changes for nothing. */
+  ledgerFull = false;
   readonly #state: JournalState;
   readonly #terms: Terms;
   readonly #timings = new WeakMap<Revision, Schedule>();
@@ -75,6 +77,7 @@ export class Roster {
     const pauses = this.clusterPausesOf(revision.privateId ?? key);
     if (agent.paused) pauses.push('holder');
     if (this.#state.paymentRequired) pauses.push('payment');
+    if (this.ledgerFull) pauses.push('ledger');
     return pauses;
   }
 

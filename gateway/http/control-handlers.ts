@@ -3,7 +3,6 @@ import type { Command, CommandRefusal, CommandResult, controlMethods } from '../
 import { GatewayRefusal } from '../api/rpc.ts';
 import type { ConsentedHolder } from '../holders/consented-holder.ts';
 import type { Pod } from '../pod/pod.ts';
-import { moveHolder } from '../siblings/move.ts';
 import type { Handlers } from './serve-methods.ts';
 
 type Refusal = CommandRefusal | undefined | void;
@@ -53,12 +52,14 @@ async function runBatch(pod: Pod, commands: Command[]): Promise<CommandResult[]>
 }
 
 async function perform(pod: Pod, command: Command): Promise<Refusal> {
-  const { attester, pool, volume } = pod.services;
+  const { attester, pool } = pod.services;
   switch (command.type) {
     case 'setSiblings':
       return pod.replicator.setSiblings(command.siblings);
     case 'setMaxWorkers':
       return pool.resize(command.maxWorkers);
+    case 'setLedgerSink':
+      return pod.setLedgerSink(command.present);
     case 'setCollateral':
       return attester.setCollateral(collateralSchema.parse(command.collateral));
     case 'drain':
@@ -66,17 +67,16 @@ async function perform(pod: Pod, command: Command): Promise<Refusal> {
     case 'placeHolder':
       return pod.place(command.holder, { paused: command.paused, limits: command.limits });
     case 'releaseHolder':
-      return pod.release(command.holder);
+      return pod.release(command.holder, command.livesElsewhere ?? false);
     case 'purgeHolder':
-      return pod.placed.has(command.holder) ? 'StillPlaced' : volume.purge(command.holder);
+      return (await pod.purge(command.holder)) ? undefined : 'StillPlaced';
   }
 
   const placed = pod.placed.get(command.holder);
   if (!placed) return 'NotPlaced';
   if (command.type === 'moveHolder') {
     const target = pod.replicator.linkTo(command.to);
-    if (target && !placed.move.movingTo && placed.phase !== 'Moved') void moveHolder(pod.services, placed, target);
-    return target ? undefined : 'UnknownSibling';
+    return target ? pod.move(placed, target) : 'UnknownSibling';
   }
 
   const holder = placed.consented;
@@ -84,9 +84,10 @@ async function perform(pod: Pod, command: Command): Promise<Refusal> {
   switch (command.type) {
     case 'markShipped':
       holder.journal.record.ledger.markShipped(command.seq);
+      holder.checkLimits();
       return holder.changed();
     case 'offerAgent':
-      return holder.changed(await holder.definitions.offer(command.definition, command.signature));
+      return holder.offerChanged(await holder.definitions.offer(command.definition, command.signature));
     case 'startRun':
       return pod.draining || placed.move.movingTo ? 'Draining' : performOnAgent(holder, command);
     default:
@@ -95,32 +96,32 @@ async function perform(pod: Pod, command: Command): Promise<Refusal> {
 }
 
 async function performOnAgent(holder: ConsentedHolder, command: AgentCommand): Promise<Refusal> {
-  const { roster, runs, journal } = holder;
-  const key = holder.keyOf(command.agent);
-  if (key === undefined) return command.type === 'withdrawAgent' ? undefined : 'UnknownAgent';
-  const found = roster.knownAs(command.agent);
+  const { roster, runs, journal, definitions } = holder;
+  const { agent: id } = command;
+  const found = roster.knownAs(id);
+  if (!found && !definitions.verdicts.has(id)) return command.type === 'withdrawAgent' ? undefined : 'UnknownAgent';
   switch (command.type) {
     case 'withdrawAgent':
-      if (key !== command.agent) return;
-      holder.definitions.withdraw(key);
-      roster.pausedByCluster.delete(key);
-      return holder.changed(key);
+      if (found?.revision.privateId) return;
+      definitions.withdraw(id);
+      roster.pausedByCluster.delete(id);
+      return holder.offerChanged(id);
     case 'pauseAgent':
-      if (command.paused) roster.pausedByCluster.add(command.agent);
-      else roster.pausedByCluster.delete(command.agent);
+      if (command.paused) roster.pausedByCluster.add(id);
+      else roster.pausedByCluster.delete(id);
       holder.review();
-      return holder.changed(key);
+      return holder.offerChanged(id);
     case 'startRun':
       return found && (await runs.admit(found, command.slot)) ? undefined : 'SlotRefused';
     case 'cancelRun':
-      if (found?.agent.run?.id === command.run) void runs.cancel(key);
+      if (found?.agent.run?.id === command.run) void runs.cancel(found.key);
       return;
     case 'requestRun': {
       if (!found) return 'UnknownAgent';
       const allowed = found.revision.definition.runOnRequest;
       if (found.agent.requestToken !== command.token) {
         await journal.commit([
-          { type: 'requested', agent: key, wanted: allowed || found.agent.requested, token: command.token },
+          { type: 'requested', agent: found.key, wanted: allowed || found.agent.requested, token: command.token },
         ]);
       }
       return allowed ? undefined : 'RequestNotAllowed';

@@ -12,7 +12,7 @@ import type { Pod } from '../pod/pod.ts';
 import type { Handlers } from './serve-methods.ts';
 
 export function holderHandlers(pod: Pod, placed: PlacedHolder): Handlers<typeof holderMethods> {
-  const { attester, changes, volume } = pod.services;
+  const { attester, changes } = pod.services;
   const amend = async ({ events, ledger }: Amendment) => {
     await placed.require().journal.commit(events, ledger);
     return {};
@@ -53,10 +53,8 @@ export function holderHandlers(pod: Pod, placed: PlacedHolder): Handlers<typeof 
     },
     revoke: ({ at }) => revoke(at),
     async destroy() {
-      if (placed.phase === 'Moving' || placed.phase === 'Moved') placed.require();
       await revoke(0);
-      await volume.purge(placed.key);
-      await placed.forgetFolder();
+      await placed.destroyFolder();
       return {};
     },
 

@@ -2,6 +2,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import type * as z from 'zod';
 import { parseInput } from '../../crds/parse-input.ts';
 import { readBounded } from '../../egress/proxy/bounded-body.ts';
+import { parseObject } from '../../egress/proxy/json.ts';
 import { GatewayRefusal } from '../api/rpc.ts';
 
 export async function readText(request: IncomingMessage, maxBytes: number): Promise<string> {
@@ -15,13 +16,8 @@ export async function readJson<Schema extends z.ZodType>(
   schema: Schema,
   maxBytes: number,
 ): Promise<z.output<Schema>> {
-  const text = await readText(request, maxBytes);
-  let value: unknown;
-  try {
-    value = JSON.parse(text);
-  } catch {
-    throw new GatewayRefusal('InvalidInput', 'The request is not JSON.');
-  }
+  const value = parseObject(await readText(request, maxBytes));
+  if (!value) throw new GatewayRefusal('InvalidInput', 'The request is not a JSON object, or is nested too deeply.');
   return parseInput(schema, value);
 }
 

@@ -10,7 +10,7 @@ import { ARCHIVE_PATH, HOLDER_PREFIX, holderMethods, INTERFACE_PREFIX } from '..
 import { publicKeySchema } from '../api/ids.ts';
 import { GatewayRefusal } from '../api/rpc.ts';
 import { forwardToInterface, upgradeToInterface } from '../chat/interface-proxy.ts';
-import type { PlacedHolder } from '../holders/placed-holder.ts';
+import { notPlaced, type PlacedHolder } from '../holders/placed-holder.ts';
 import type { Pod } from '../pod/pod.ts';
 import { FOLDER_PATH, MAX_SIBLING_BYTES, SIBLING_PREFIX, siblingMethods } from '../siblings/protocol.ts';
 import { controlHandlers } from './control-handlers.ts';
@@ -23,6 +23,8 @@ const controlApi = { prefix: CONTROL_PREFIX, methods: controlMethods, maxBytes: 
 const holderApi = { prefix: HOLDER_PREFIX, methods: holderMethods, maxBytes: 4 * 2 ** 20 };
 const siblingApi = { prefix: SIBLING_PREFIX, methods: siblingMethods, maxBytes: MAX_SIBLING_BYTES };
 
+const UPGRADE_REFUSED = 'HTTP/1.1 403 Forbidden\r\nconnection: close\r\ncontent-length: 0\r\n\r\n';
+
 /** Who may call what is settled here alone, from what the connection proved. */
 export function createRouter(pod: Pod, operatorKey: string): Server {
   const control = controlHandlers(pod);
@@ -30,11 +32,7 @@ export function createRouter(pod: Pod, operatorKey: string): Server {
   function holderOf(request: IncomingMessage): PlacedHolder {
     const caller = callerOf(request.socket);
     const placed = caller.kind === 'key' ? pod.placed.get(caller.key) : undefined;
-    if (!placed)
-      throw new GatewayRefusal(
-        'NotPlaced',
-        'This pod is not home to your key. Ask the platform team to apply your Holder.',
-      );
+    if (!placed) throw notPlaced();
     return placed;
   }
 
@@ -76,7 +74,7 @@ export function createRouter(pod: Pod, operatorKey: string): Server {
         throw new GatewayRefusal('Forbidden', 'There is no such stream.');
       await upgradeToInterface(holderOf(request).require().chat, request, socket, head);
     };
-    upgrade().catch(() => socket.end('HTTP/1.1 403 Forbidden\r\nconnection: close\r\ncontent-length: 0\r\n\r\n'));
+    upgrade().catch(() => socket.end(UPGRADE_REFUSED, () => socket.destroy()));
   });
 }
 
@@ -104,13 +102,18 @@ async function serveSibling(
   const { copies } = pod.replicator;
   const { pathname, searchParams } = urlOf(request);
   if (pathname === FOLDER_PATH && request.method === 'PUT') {
+    if (!(await pod.replicator.isListed(searchParams.get('from') ?? '', peer))) {
+      throw new GatewayRefusal('Forbidden', 'Only a pod of this harness may move a folder here.');
+    }
     await volume.importHolder(parseInput(publicKeySchema, searchParams.get('holder')), request);
     return sendJson(response, 200, {});
   }
   const handlers: Handlers<typeof siblingMethods> = {
-    keep: async ({ grants }) => ({
-      kept: (await Promise.all(grants.map((grant) => copies.keep(grant, peer)))).flatMap((holder) => holder ?? []),
-    }),
+    async keep({ from, grants }) {
+      const listed = await pod.replicator.isListed(from, peer);
+      const kept = await Promise.all(grants.map((grant) => copies.keep(grant, peer, listed)));
+      return { kept: kept.filter((holder) => holder !== undefined) };
+    },
     reclaim: ({ holders }) => ({ grants: copies.give(holders, peer) }),
     drop({ holders }) {
       copies.drop(holders, peer);

@@ -1,11 +1,22 @@
 import { utcDay } from '../../crds/decide.ts';
+import type { RunReason } from '../api/state.ts';
 import type { AgentEvent, JournalEvent } from './events.ts';
-import { emptyAgentJournal, type AgentJournal, type DayCounts, type JournalState } from './state.ts';
+import { emptyAgentJournal, JOURNAL_VERSION, type AgentJournal, type DayCounts, type JournalState } from './state.ts';
 
 const KEPT_RUNS = 50;
 const MAX_REOFFERS = 3;
+/** The changes did not cause these endings, so they keep their retries. */
+const BLAMELESS = new Set<RunReason>([
+  'PaymentRequired',
+  'TokenCapReached',
+  'ConsentEnded',
+  'DefinitionRemoved',
+  'RecordUnwritable',
+]);
 
 export function reduce(state: JournalState, event: JournalEvent): void {
+  // Its events may have shapes that this release cannot read. Whoever opened it refuses it.
+  if (state.version > JOURNAL_VERSION) return;
   switch (event.type) {
     case 'consentFloor':
       state.consentFloor = Math.max(state.consentFloor, event.floor);
@@ -60,6 +71,10 @@ function reduceAgent(agent: AgentJournal, event: AgentEvent): void {
       return;
     case 'withdrawn':
       agent.withdrawn = true;
+      agent.revision &&= {
+        ...agent.revision,
+        definition: { ...agent.revision.definition, instructions: '', prompt: '', skills: {} },
+      };
       return;
     case 'removed':
       agent.revision = undefined;
@@ -120,8 +135,9 @@ function admit(agent: AgentJournal, { run, slot, skipped, at }: Extract<AgentEve
   }
   agent.seq++;
   if (slot.kind !== 'request') return;
-  agent.requested = false;
   agent.run.passes = agent.passes.splice(0);
+  // A follow-up run makes the approved calls and nothing else, so a request that waits beside it needs its own run.
+  if (agent.run.passes.length === 0) agent.requested = false;
 }
 
 function end(agent: AgentJournal, { outcome, reason, at }: Extract<AgentEvent, { type: 'ended' }>): void {
@@ -129,15 +145,14 @@ function end(agent: AgentJournal, { outcome, reason, at }: Extract<AgentEvent, {
   const { changes, passes, ...run } = agent.run;
   agent.run = undefined;
   agent.runs = [{ ...run, endedAt: at, outcome, reason, tokens: agent.runTokens }, ...agent.runs].slice(0, KEPT_RUNS);
-  // A pause that caught the run in the queue only puts off what was asked for.
-  if (reason === 'Paused' && run.slot.kind === 'request') {
-    agent.requested = true;
+  // A pause or a lowered cap that caught the run in the queue only puts off what was asked for.
+  if ((reason === 'Paused' || reason === 'RunCapReached') && run.slot.kind === 'request') {
+    agent.requested ||= passes.length === 0;
     agent.passes.push(...passes);
   }
 
   if (outcome === 'Succeeded') return void agent.waiting.splice(0, changes);
-  // The changes did not cause these, so they keep their retries.
-  if (reason === 'PaymentRequired' || reason === 'TokenCapReached' || reason === 'ConsentEnded') return;
+  if (reason && BLAMELESS.has(reason)) return;
   for (const change of agent.waiting.slice(0, changes)) change.failures++;
   agent.setAside.push(...agent.waiting.filter(({ failures }) => failures > MAX_REOFFERS));
   agent.waiting = agent.waiting.filter(({ failures }) => failures <= MAX_REOFFERS);

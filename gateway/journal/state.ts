@@ -1,9 +1,12 @@
-// What the record holds about one holder. This is a stored format: add fields as optional, and never rename one.
+// What the record holds about one holder. This is a stored format, and fixtures/ has a sample of each version.
 import type { Definition } from '../../crds/agent.ts';
 import type { Slot } from '../../crds/decide.ts';
 import type { Files } from '../../crds/skill.ts';
 import type { Ask } from '../api/ask.ts';
 import type { EndedRun } from '../api/state.ts';
+
+/** Raise it with any event or field that an older release would misread or drop. */
+export const JOURNAL_VERSION = 1;
 
 export interface Revision {
   definition: Definition;
@@ -48,7 +51,7 @@ export interface DayCounts {
 export interface AgentJournal {
   name: string;
   revision?: Revision;
-  /** The Agent is gone from the cluster. */
+  /** The Agent is gone from the cluster. The revision then keeps its signer and digest, and none of its text. */
   withdrawn: boolean;
   /** Of the newest accepted signature. */
   signedAt: number;
@@ -80,6 +83,7 @@ export interface AgentJournal {
 }
 
 export interface JournalState {
+  version: number;
   /** Consents issued before this are void. */
   consentFloor: number;
   /** By `agentIdOf(name)`. */
@@ -98,6 +102,7 @@ export interface JournalState {
 
 export function emptyJournal(starterSkills: JournalState['skills']): JournalState {
   return {
+    version: JOURNAL_VERSION,
     consentFloor: 0,
     agents: {},
     declined: {},

@@ -2,6 +2,7 @@ import type { Logger } from 'pino';
 import type { PodEvent } from '../api/control.ts';
 
 const KEPT_EVENTS = 500;
+const FRAME = /(?<=^ {4})at .*:\d+:\d+\)?$/gm;
 
 /** What the pod may say about itself: codes and keys, never a message, since any message may quote a holder. */
 export class EventRing {
@@ -24,9 +25,9 @@ export class EventRing {
         ? ` ${String(error.code)}`
         : '';
     const detail = `${name}${errno}`.slice(0, 64);
-    const frames = stack.includes(message)
-      ? stack.slice(stack.lastIndexOf(message) + message.length).trim()
-      : undefined;
+    // Both cuts are needed: a message may hold lines that look like frames, and may have been changed since.
+    const afterMessage = stack.includes(message) ? stack.slice(stack.indexOf(message) + message.length) : '';
+    const frames = message && afterMessage.startsWith('\n') ? afterMessage.match(FRAME)?.join('\n') : undefined;
     this.#keep({ at: Date.now(), code, holder, detail });
     this.#log.error({ holder, detail, frames }, code);
   }

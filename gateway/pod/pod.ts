@@ -6,6 +6,8 @@ import type { HolderPhase, PodState } from '../api/state.ts';
 import type { OpenGrant } from '../holders/open-grant.ts';
 import { PlacedHolder } from '../holders/placed-holder.ts';
 import type { Placement } from '../holders/terms.ts';
+import type { Link } from '../siblings/link.ts';
+import { moveHolder } from '../siblings/move.ts';
 import { Replicator } from '../siblings/replicator.ts';
 import type { Subject } from './change-log.ts';
 import type { Services } from './services.ts';
@@ -15,7 +17,10 @@ export class Pod {
   readonly services: Services;
   readonly placed = new Map<string, PlacedHolder>();
   readonly replicator: Replicator;
+  readonly #turns = new Map<string, Promise<unknown>>();
+  readonly #moves = new Map<string, { callOff: AbortController; done: Promise<void> }>();
   #endDrain: (() => void) | undefined;
+  #stopping = false;
 
   constructor(services: Services) {
     this.services = services;
@@ -27,34 +32,68 @@ export class Pod {
   }
 
   drain(draining: boolean): void {
-    if (draining === this.draining) return;
+    if (draining === this.draining || this.#stopping) return;
     this.#endDrain?.();
     this.#endDrain = draining ? this.services.pool.hold() : undefined;
     this.services.changes.mark();
   }
 
-  async place(key: string, placement: Placement): Promise<void> {
-    const known = this.placed.get(key);
-    const cameBack = known?.phase === 'Moved' && (await this.services.volume.presenceOf(key)) === 'arrived';
-    if (known && !cameBack) return known.place(placement);
-
-    const holder = new PlacedHolder(this.services, key, await this.#takeUp(key), placement, () =>
-      this.replicator.wake(),
-    );
-    if (this.placed.get(key) !== known) return this.place(key, placement);
-    holder.reclaiming = true;
-    this.placed.set(key, holder);
-    this.services.changes.mark(key);
-    await this.replicator.sync();
+  /** Once the process is stopping, no command may start runs again. */
+  drainForGood(): void {
+    this.drain(true);
+    this.#stopping = true;
   }
 
-  async release(key: string): Promise<void> {
-    const holder = this.placed.get(key);
-    const moved = holder ? holder.phase === 'Moved' : (await this.services.volume.presenceOf(key)) === 'moved';
-    this.placed.delete(key);
-    await holder?.release();
-    this.services.changes.mark(key);
-    if (!moved) await this.replicator.forget(key);
+  setLedgerSink(present: boolean): void {
+    this.services.hasLedgerSink = present;
+    for (const { consented } of this.placed.values()) consented?.checkLimits();
+  }
+
+  async place(key: string, placement: Placement): Promise<void> {
+    const isNew = await this.#inTurn(key, async () => {
+      const known = this.placed.get(key);
+      const cameBack = known?.phase === 'Moved' && (await this.services.volume.presenceOf(key)) === 'arrived';
+      if (known && !cameBack) {
+        known.place(placement);
+        return false;
+      }
+      const phase = await this.#takeUp(key);
+      const holder = new PlacedHolder(this.services, key, phase, placement, () => this.replicator.wake());
+      holder.reclaiming = true;
+      this.placed.set(key, holder);
+      this.services.changes.mark(key);
+      return true;
+    });
+    if (isNew) await this.replicator.sync();
+  }
+
+  release(key: string, livesElsewhere: boolean): Promise<void> {
+    return this.#inTurn(key, async () => {
+      const holder = this.placed.get(key);
+      this.placed.delete(key);
+      await Promise.all([holder?.release(), this.#callOffMove(key)]);
+      this.services.changes.mark(key);
+      if (!livesElsewhere) await this.replicator.forget(key);
+    });
+  }
+
+  /** False if the holder is placed, and nothing was destroyed. */
+  purge(key: string): Promise<boolean> {
+    return this.#inTurn(key, async () => {
+      if (this.placed.has(key)) return false;
+      await this.services.volume.purge(key);
+      return true;
+    });
+  }
+
+  /** Goes on in the background. The holder's state says how it ends. */
+  move(holder: PlacedHolder, target: Link): void {
+    if (this.#stopping || this.#moves.has(holder.key) || holder.phase === 'Moved') return;
+    const callOff = new AbortController();
+    const done = moveHolder(this.services, holder, target, callOff.signal).finally(() =>
+      this.#moves.delete(holder.key),
+    );
+    this.#moves.set(holder.key, { callOff, done });
   }
 
   notePeerVerdict({ name: peer, verdict, identity }: PeerState): void {
@@ -114,14 +153,25 @@ export class Pod {
 
   /** Leaves each sibling with the newest heads, and every folder locked. */
   async close(): Promise<void> {
-    const lost = { outcome: 'Lost', reason: 'PodRestarted' } as const;
-    await Promise.all(
-      [...this.placed.values()]
-        .filter(({ consented }) => consented)
-        .map((holder) => holder.suspend('AwaitingWallet', lost)),
-    );
+    await Promise.all([...this.placed].flatMap(([key, holder]) => [holder.shutDown(), this.#callOffMove(key)]));
     await this.replicator.sync();
     this.replicator.close();
+  }
+
+  /** Requests overlap. A holder placed while their release is still writing would have the record open twice. */
+  #inTurn<T>(key: string, work: () => Promise<T>): Promise<T> {
+    const result = (this.#turns.get(key) ?? Promise.resolve()).then(work);
+    const turn: Promise<unknown> = Promise.allSettled([result]).then(
+      () => this.#turns.get(key) === turn && this.#turns.delete(key),
+    );
+    this.#turns.set(key, turn);
+    return result;
+  }
+
+  async #callOffMove(key: string): Promise<void> {
+    const move = this.#moves.get(key);
+    move?.callOff.abort();
+    await move?.done;
   }
 
   #everySubject(): Subject[] {

@@ -23,4 +23,6 @@ export interface Services {
   changes: ChangeLog;
   counters: Counters;
   events: EventRing;
+  /** True until the operator says otherwise, so that no entry is dropped on a guess. */
+  hasLedgerSink: boolean;
 }

@@ -1,5 +1,6 @@
 import { judge } from '../../crds/policy.ts';
 import { pollFeed } from '../../egress/proxy/feed.ts';
+import { pause } from '../../egress/proxy/pause.ts';
 import type { FeedState } from '../api/state.ts';
 import type { HolderParts } from '../holders/parts.ts';
 import type { AgentInForce } from '../holders/roster.ts';
@@ -8,6 +9,7 @@ import { redactorOf } from './worker-scope.ts';
 
 const MAX_BUFFERED_CHANGES = 1000;
 const MAX_BUFFERED_BYTES = 512 * 1024;
+const RETRY_RECORD_MS = 2000;
 
 interface Poller {
   /** What it was started under. When either changes, so may the source, the policy or the patterns. */
@@ -54,7 +56,7 @@ export class Feeds {
   }
 
   async #poll({ key, agent, revision }: AgentInForce, source: string): Promise<void> {
-    const { pod, terms, journal, asks } = this.#parts;
+    const { pod, terms, journal, asks, roster } = this.#parts;
     const poller: Poller = { basis: [revision, terms.consent], state: 'Connecting', stop: new AbortController() };
     const { signal } = poller.stop;
     const enter = (state: FeedState) => {
@@ -69,13 +71,15 @@ export class Feeds {
     const call = { tool: source, args: {}, unattended: true };
     const judgement = judge(tiers, call);
     const allowed = judgement.verdict === 'allow';
-    try {
-      await journal.commit([], [{ kind: 'decision', agent: agent.name, ...call, ...judgement, allowed }]);
-    } catch {
+    const entry = { kind: 'decision', agent: agent.name, ...call, ...judgement, allowed } as const;
+    const record = () =>
+      journal.commit([], [entry]).then(
+        () => true,
+        () => false,
+      );
+    while (!signal.aborted && !(await record())) {
       enter('FeedFailing');
-      // The next review starts it afresh.
-      poller.basis[0] = undefined;
-      return;
+      await pause(RETRY_RECORD_MS, signal);
     }
     if (!allowed) return enter('FeedDenied');
 
@@ -94,6 +98,8 @@ export class Feeds {
         );
       },
       async onChanges(changes, cursor) {
+        // The review that stops this poller comes a moment after the edit, and its cursor may be another feed's.
+        if (roster.get(key)?.revision !== revision) throw new Error('The definition has changed.');
         await journal
           .commit([{ type: 'changesArrived', agent: key, changes, cursor, at: Date.now() }])
           .catch((error: unknown) => {

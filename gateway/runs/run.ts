@@ -1,6 +1,7 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { addAbortListener } from 'node:events';
 import { parseDuration } from '../../crds/duration.ts';
-import { listTools } from '../../egress/proxy/worker-requests.ts';
+import { pause } from '../../egress/proxy/pause.ts';
+import { listTools, type OfferedTools } from '../../egress/proxy/worker-requests.ts';
 import type { ActiveRun, RunReason } from '../api/state.ts';
 import type { ToolList } from '../api/worker.ts';
 import type { HolderParts } from '../holders/parts.ts';
@@ -63,7 +64,9 @@ export class Run {
       if (!found) break;
       const fail = (reason: RunReason) => this.stop({ outcome: 'Failed', reason });
       const scope = new WorkerScope(this.#parts, signal, { ...found, id: this.#open.id, fail });
-      if (!(await pod.peers.reachable(scope.servers))) {
+      // A tool may be up and still fail this holder. After one such wait, no worker is taken until it serves them.
+      const up = this.phase === 'PeerUnavailable' ? this.#offered(scope) : pod.peers.reachable(scope.servers);
+      if (!(await this.#unlessStopped<unknown>(up))) {
         await this.#waitForPeers();
         continue;
       }
@@ -75,20 +78,35 @@ export class Run {
       if (!taken) break;
 
       // The queue may have been long: a peer may have gone, or the definition changed.
-      const offered = (await pod.peers.reachable(scope.servers)) ? await listTools(pod.tools, scope) : undefined;
-      const served = offered?.unavailable.length === 0;
+      const offered = await this.#unlessStopped(this.#offered(scope));
       const current = roster.get(this.#key)?.revision.digest === found.revision.digest;
-      if (served && current && !signal.aborted) return { found, scope, tools: scope.toolList(offered), taken };
+      if (offered && current && !signal.aborted) return { found, scope, tools: scope.toolList(offered), taken };
       taken.release();
-      if (!served) await this.#waitForPeers();
+      if (!offered) await this.#waitForPeers();
     }
     this.stop({ outcome: 'Cancelled', reason: 'DefinitionRemoved' });
     return undefined;
   }
 
+  /** Undefined while the model or one of the run's tools is down. */
+  async #offered(scope: WorkerScope): Promise<OfferedTools | undefined> {
+    const { peers, tools } = this.#parts.pod;
+    if (!(await peers.reachable(scope.servers)) || scope.signal.aborted) return undefined;
+    const offered = await listTools(tools, scope);
+    return offered.unavailable.length === 0 ? offered : undefined;
+  }
+
+  /** A peer that hangs must not hold up a cancel or a revocation. */
+  async #unlessStopped<T>(work: Promise<T>): Promise<T | undefined> {
+    const stopped = Promise.withResolvers<undefined>();
+    using _listener = addAbortListener(this.#stop.signal, () => stopped.resolve(undefined));
+    return await Promise.race([work, stopped.promise]);
+  }
+
   async #waitForPeers(): Promise<void> {
+    if (this.#stop.signal.aborted) return;
     this.#enter('PeerUnavailable');
-    await sleep(PEER_RECHECK_MS, undefined, { signal: this.#stop.signal }).catch(() => undefined);
+    await pause(PEER_RECHECK_MS, this.#stop.signal);
   }
 
   async #work({ found: { agent, revision }, scope, tools, taken }: Ready): Promise<Ending> {

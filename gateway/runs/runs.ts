@@ -1,10 +1,11 @@
 import { randomBytes } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
-import { decide, type Decision, type Slot } from '../../crds/decide.ts';
+import { decide, utcDay, type Decision, type Slot } from '../../crds/decide.ts';
 import { agentDirectory } from '../api/folder-layout.ts';
-import type { ActiveRun } from '../api/state.ts';
+import type { ActiveRun, RunReason } from '../api/state.ts';
 import type { HolderParts } from '../holders/parts.ts';
-import type { AgentInForce } from '../holders/roster.ts';
+import { on, type AgentInForce } from '../holders/roster.ts';
 import type { JournalEvent } from '../journal/events.ts';
 import { count } from '../pod/counters.ts';
 import type { Ending } from './routine-worker.ts';
@@ -12,6 +13,7 @@ import { Run } from './run.ts';
 
 /** A folder this close to its limit fails ordinary writes. */
 const FULL_SHARE = 0.95;
+const RETRY_ENDING_MS = 1000;
 
 /** Admits a holder's runs against their journal, and sees each to its end. */
 export class Runs {
@@ -72,14 +74,11 @@ export class Runs {
     await active?.done;
   }
 
-  /** Ends the runs that may no longer go on. A pause lets a started run finish. */
+  /** Ends the runs that may no longer go on. A pause or a lowered cap lets a started run finish. */
   review(): void {
-    const { roster } = this.#parts;
     for (const [key, { run }] of this.#active) {
-      const found = roster.get(key);
-      if (!found) run.stop({ outcome: 'Cancelled', reason: 'DefinitionRemoved' });
-      else if (run.phase !== 'Running' && roster.pausesOf(found).length > 0)
-        run.stop({ outcome: 'Cancelled', reason: 'Paused' });
+      const reason = this.#reasonToStop(key, run);
+      if (reason) run.stop({ outcome: 'Cancelled', reason });
     }
   }
 
@@ -91,6 +90,16 @@ export class Runs {
       else if (ending) run.stop(ending);
     }
     await Promise.all([...this.#active.values()].map(({ done }) => done));
+  }
+
+  #reasonToStop(key: string, run: Run): RunReason | undefined {
+    const { roster, terms } = this.#parts;
+    const found = roster.get(key);
+    if (!found) return 'DefinitionRemoved';
+    if (run.phase === 'Running') return undefined;
+    if (roster.pausesOf(found).length > 0) return 'Paused';
+    const { runs } = on(utcDay(Date.now()), found.agent.counts);
+    return runs >= terms.runsPerDay(found.revision.definition) ? 'RunCapReached' : undefined;
   }
 
   #follow(key: string, admitted: Promise<void>): void {
@@ -106,8 +115,9 @@ export class Runs {
         return { outcome: 'Failed', reason: 'RecordUnwritable' };
       })
       .then(async (ending) => {
+        // A journal that refuses the ending would leave the agent running for ever.
+        while (ending && !this.#end(key, ending) && !this.#closed) await sleep(RETRY_ENDING_MS);
         this.#active.delete(key);
-        if (ending) this.#end(key, ending);
         if (ending?.reason === 'PaymentRequired') await this.#writePauseNotes();
       });
     this.#active.set(key, { run, done });
@@ -128,17 +138,20 @@ export class Runs {
     this.#parts.changed();
   }
 
-  #end(key: string, { outcome, reason }: Ending): void {
+  /** Says whether the journal took it. */
+  #end(key: string, { outcome, reason }: Ending): boolean {
     const { pod, journal } = this.#parts;
     const agent = journal.state.agents[key];
-    if (!agent?.run) return;
-    count(pod.counters.runs, outcome);
+    if (!agent?.run) return true;
     const events: JournalEvent[] = [{ type: 'ended', agent: key, outcome, reason, at: Date.now() }];
     if (reason === 'PaymentRequired') events.push({ type: 'paymentRequired', required: true });
     const { id: run, slot } = agent.run;
     journal.note(events, [
       { kind: 'run', agent: agent.name, run, slot, phase: outcome, reason, tokens: agent.runTokens },
     ]);
+    if (journal.state.agents[key]?.run) return false;
+    count(pod.counters.runs, outcome);
+    return true;
   }
 
   async #writePauseNotes(): Promise<void> {

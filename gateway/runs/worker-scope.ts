@@ -13,6 +13,7 @@ import type { JournalEvent } from '../journal/events.ts';
 import { count } from '../pod/counters.ts';
 
 const MAX_ASKED_ARGUMENT_BYTES = 256 * 1024;
+const LEDGER_FULL = 'No call can be recorded until the ledger has been shipped. The platform team must mend its sink.';
 
 export interface ScopedRun extends AgentInForce {
   id: string;
@@ -58,6 +59,7 @@ export class WorkerScope implements Scope {
   async decide(tool: string, args: Record<string, unknown>, signal: AbortSignal): Promise<Permission> {
     const { journal, pod } = this.#parts;
     const run = this.#run;
+    if (journal.record.ledger.full) return { allow: false, reason: LEDGER_FULL };
     const judgement = judge(this.#tiers, { tool, args, unattended: run !== undefined });
     count(pod.counters.verdicts, judgement.verdict);
     const held = judgement.verdict === 'ask' ? this.#hold(tool, args, judgement, signal) : undefined;

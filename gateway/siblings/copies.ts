@@ -22,11 +22,12 @@ export class Copies {
   }
 
   /** Resolves with the holder, or with nothing if the consent does not allow both pods. */
-  async keep(grant: Grant, sender: Candidate): Promise<string | undefined> {
+  async keep(grant: Grant, sender: Candidate, mayAdd: boolean): Promise<string | undefined> {
     const opened = await openGrant(grant, this.#self, sender).catch(() => undefined);
     if (!opened) return undefined;
     const known = this.#held.get(opened.holder);
-    if (known ? known.consent.issuedAt > opened.consent.issuedAt : this.#held.size >= MAX_COPIES) return undefined;
+    const wanted = known ? known.consent.issuedAt <= opened.consent.issuedAt : mayAdd && this.#held.size < MAX_COPIES;
+    if (!wanted) return undefined;
     this.#held.set(opened.holder, opened);
     return opened.holder;
   }

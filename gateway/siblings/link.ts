@@ -6,7 +6,7 @@ import { platformClassOf } from '../../egress/identity/configuration.ts';
 import { requirePin } from '../../egress/identity/pin.ts';
 import type { Attester } from '../../egress/ratls/attester.ts';
 import { attestedPool } from '../../egress/ratls/pool.ts';
-import { refusalOfRuntime, type Consent } from '../api/consent.ts';
+import { refusalOfRuntime, type Consent, type Grant } from '../api/consent.ts';
 import type { Sibling } from '../api/control.ts';
 import { RpcClient, send, type Input, type Output } from '../api/rpc.ts';
 import { FOLDER_PATH, SIBLING_PREFIX, siblingMethods } from './protocol.ts';
@@ -19,10 +19,12 @@ const CALL_TIMEOUT_MS = 5000;
 export class Link {
   readonly sibling: Sibling;
   readonly #client: RpcClient<Methods>;
+  readonly #ownBoot: string;
   #peer: Attested | undefined;
 
-  constructor(sibling: Sibling, attester: Attester) {
+  constructor(sibling: Sibling, attester: Attester, ownBoot: string) {
     this.sibling = sibling;
+    this.#ownBoot = ownBoot;
     const accept = (peer: Attested) => {
       const { identity, signature, tcb } = this.#peer ?? peer;
       requirePin(peer, { role: 'runtime', platformClass: platformClassOf(attester.platform), identities: [identity] });
@@ -53,12 +55,18 @@ export class Link {
     return !refusalOfRuntime(consent, await this.attested());
   }
 
-  async sendFolder(holder: string, copy: Readable): Promise<void> {
+  /** Resolves with the holders whose grants it took. */
+  async keep(grants: Grant[]): Promise<string[]> {
+    return (await this.call('keep', { from: this.#ownBoot, grants })).kept;
+  }
+
+  async sendFolder(holder: string, copy: Readable, signal: AbortSignal): Promise<void> {
     const body = await send(this.#client.dispatcher, {
       method: 'PUT',
       path: FOLDER_PATH,
-      query: { holder },
+      query: { holder, from: this.#ownBoot },
       body: copy,
+      signal,
     });
     await body.dump();
   }

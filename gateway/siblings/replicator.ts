@@ -1,18 +1,22 @@
 import { hash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import pLimit from 'p-limit';
+import { AttestationError } from '../../egress/evidence/attestation-error.ts';
 import type { Candidate } from '../../egress/identity/attested.ts';
 import { refusalOfRuntime, type Grant } from '../api/consent.ts';
 import type { Sibling } from '../api/control.ts';
+import { GatewayRefusal } from '../api/rpc.ts';
 import { openGrant, type OpenGrant } from '../holders/open-grant.ts';
 import type { PlacedHolder } from '../holders/placed-holder.ts';
 import type { Services } from '../pod/services.ts';
+import { WrongFolderKey } from '../record/errors.ts';
 import { Copies } from './copies.ts';
 import { Link } from './link.ts';
 import { MAX_GRANTS_AT_ONCE } from './protocol.ts';
 
 const GATHER_MS = 200;
 const RETRY_MS = 2000;
+const FINAL_ERRORS = [GatewayRefusal, AttestationError, WrongFolderKey];
 
 /** Keeps one copy of each consent on a sibling, and takes it back after a restart. */
 export class Replicator {
@@ -26,6 +30,7 @@ export class Replicator {
   readonly #asked = new WeakMap<PlacedHolder, WeakSet<Link>>();
   #nextRound: Promise<void> | undefined;
   #timer: NodeJS.Timeout | undefined;
+  #closed = false;
 
   constructor(pod: Services, placed: ReadonlyMap<string, PlacedHolder>) {
     this.copies = new Copies(pod.attester);
@@ -39,7 +44,7 @@ export class Replicator {
       siblings.map((sibling) => {
         const known = old.find(([link]) => isDeepStrictEqual(link.sibling, sibling));
         // One that was away for a while may still hold a copy that has since been revoked.
-        return known ?? [new Link(sibling, this.#pod.attester), new Set(this.#revoked())];
+        return known ?? [new Link(sibling, this.#pod.attester, this.#pod.changes.boot), new Set(this.#revoked())];
       }),
     );
     for (const [link] of old) if (!this.#links.has(link)) link.close();
@@ -50,8 +55,14 @@ export class Replicator {
     return this.#links.keys().find(({ sibling }) => sibling.name === name);
   }
 
+  /** Anyone can attest a runtime of their own. A listed identity tells the truth about its boot. */
+  async isListed(boot: string, caller: Candidate): Promise<boolean> {
+    const link = this.#links.keys().find(({ sibling }) => sibling.boot === boot);
+    return (await link?.attested().catch(() => undefined))?.identity === caller.identity;
+  }
+
   wake(afterMs = GATHER_MS): void {
-    this.#timer ??= setTimeout(() => void this.sync(), afterMs).unref();
+    if (!this.#closed) this.#timer ??= setTimeout(() => void this.sync(), afterMs).unref();
   }
 
   /** Resolves when each sibling has been tried once. What failed is tried again later. */
@@ -74,6 +85,8 @@ export class Replicator {
   }
 
   close(): void {
+    this.#closed = true;
+    clearTimeout(this.#timer);
     this.setSiblings([]);
   }
 
@@ -83,10 +96,13 @@ export class Replicator {
 
   async #reclaim(): Promise<boolean> {
     const { attester } = this.#pod;
-    const wanting = [...this.#placed.values()].filter(
+    const placed = [...this.#placed.values()];
+    const wanting = placed.filter(
       ({ phase, grant }) => !grant && (phase === 'AwaitingWallet' || phase === 'AwaitingConsent'),
     );
-    const unasked = (link: Link) => wanting.filter((holder) => !this.#asked.get(holder)?.has(link));
+    // A copy that is still to be dropped is void, even if its holder has been placed again.
+    const unasked = (link: Link) =>
+      wanting.filter((holder) => !this.#asked.get(holder)?.has(link) && !this.#links.get(link)?.has(holder.key));
     // A holder who has just moved here may find their copy on this very pod.
     const found = this.copies
       .give(
@@ -104,21 +120,30 @@ export class Replicator {
     });
 
     // Every copy is shown to the record, so that each head is checked and the newest consent ends up in force.
-    await Promise.all(found.map(({ grant, from }) => this.#restore(grant, from, wanting)));
-    for (const holder of this.#placed.values()) {
-      const reclaiming = !holder.grant && this.#links.keys().some((link) => unasked(link).includes(holder));
+    const settled = await Promise.all(found.map(({ grant, from }) => this.#restore(grant, from, wanting)));
+    const outstanding = new Set([...this.#links.keys()].flatMap(unasked));
+    // Those who were placed during this round belong to the next.
+    for (const holder of placed) {
+      const reclaiming = !holder.grant && outstanding.has(holder);
       if (reclaiming !== holder.reclaiming) this.#pod.changes.mark(holder.key);
       holder.reclaiming = reclaiming;
     }
-    return done;
+    return done && !settled.includes(false);
   }
 
-  async #restore(grant: Grant, from: Candidate, wanting: readonly PlacedHolder[]): Promise<void> {
+  /** False if it is worth another try: one failed read must not cost the consent while the wallet is away. */
+  async #restore(grant: Grant, from: Candidate, wanting: readonly PlacedHolder[]): Promise<boolean> {
+    let holder: PlacedHolder | undefined;
     try {
       const opened = await openGrant(grant, this.#pod.attester, from);
-      await wanting.find(({ key }) => key === opened.holder)?.consent(opened, { from: 'sibling' });
+      holder = wanting.find(({ key }) => key === opened.holder);
+      await holder?.consent(opened, { from: 'sibling' });
+      return true;
     } catch (error) {
-      this.#pod.events.fault('ReclaimRefused', error);
+      this.#pod.events.fault('ReclaimRefused', error, holder?.key);
+      if (holder?.phase !== 'AwaitingWallet' || FINAL_ERRORS.some((kind) => error instanceof kind)) return true;
+      this.#asked.delete(holder);
+      return false;
     }
   }
 
@@ -144,8 +169,10 @@ export class Replicator {
       const pending = batches.get(link) ?? [];
       while (pending.length > 0) {
         const batch = pending.splice(0, MAX_GRANTS_AT_ONCE);
-        const { kept } = await link.call('keep', { grants: batch.map(({ opened }) => opened.grant) });
+        const kept = await link.keep(batch.map(({ opened }) => opened.grant));
         for (const { holder, opened } of batch) if (kept.includes(holder.key)) this.#copied(holder, link, opened.grant);
+        // Most often the operator has yet to tell it of this pod.
+        if (kept.length < batch.length) this.wake(RETRY_MS);
       }
     });
     return met && delivered;

@@ -19,6 +19,7 @@ const PAUSES = {
   clusterHolder: 'HolderPaused',
   holder: 'PausedByHolder',
   payment: 'PaymentRequired',
+  ledger: 'LedgerFull',
 } as const;
 
 export function agentReport(

@@ -93,7 +93,8 @@ export async function advanceMove(
 export async function leave(holder: HolderView, left: Placement, world: World): Promise<void> {
   const link = world.linkTo(holder.harnessKey, left.ordinal);
   if (!link?.serving) return;
-  if (link.mirror.holders.has(holder.publicKey)) await link.order({ type: 'releaseHolder', holder: holder.publicKey });
+  if (link.mirror.holders.has(holder.publicKey))
+    await link.order({ type: 'releaseHolder', holder: holder.publicKey, livesElsewhere: true });
 
   await record(holder, left.claim, undefined, world);
 }

@@ -48,6 +48,7 @@ export function phaseVerdict({ phase }: HolderState): Verdict {
     case 'Consented':
       return ready();
     case 'RecordDamaged':
+    case 'RecordTooNew':
     case 'FolderMissing':
       return stalled(phase);
     case 'Moving':

@@ -24,6 +24,7 @@ export async function tendPod(key: string, world: World): Promise<Outcome> {
   const wasServing = link.serving;
   await Promise.all([
     tell(link, 'workers', { type: 'setMaxWorkers', maxWorkers: harness.spec.maxWorkers }),
+    tell(link, 'ledger', { type: 'setLedgerSink', present: world.shipsLedgers }),
     tell(link, 'siblings', { type: 'setSiblings', siblings: others.flatMap((other) => siblingOf(other, world)) }),
   ]);
   if (!wasServing) world.wakePod(link.pod);

@@ -21,6 +21,7 @@ const ordinary: Record<string, [label: string, tone: Tone]> = {
 const pausers = {
   holder: undefined,
   payment: undefined,
+  ledger: 'Your ledger waits to be shipped. Tell the platform team.',
   cluster: 'The cluster has paused this agent.',
   clusterHolder: 'The cluster has paused all of your agents.',
 };
