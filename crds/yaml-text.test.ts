@@ -35,6 +35,8 @@ test.each([
   ['deep nesting', '['.repeat(1_000_000), 'nests deeper than 64'],
   ['a huge document', `[${'1,'.repeat(1_000_000)}]`, 'more than 200000 tokens'],
   ['a huge file', ' '.repeat(33 * 1024 * 1024), 'is larger than'],
+  ['a huge value', `a: |\n${' x\n'.repeat(1_000_000)}`, 'a value is longer than 2 MiB'],
+  ['endless empty documents', '---\n'.repeat(100_002), 'more than 100000 documents'],
   ['a repeated key', 'on: 1\n"on": 2', 'f:2: the key "on" appears twice'],
   ['__proto__', '__proto__: {a: 1}', 'is reserved'],
   ['a Markdown fence', '```yaml\na: 1\n```', 'f:1: this is a Markdown fence'],

@@ -19,6 +19,9 @@ import { type Path, parseInput } from './parse-input.ts';
 import { type Refuse, settlePitfalls } from './yaml-pitfalls.ts';
 
 export const MAX_YAML_BYTES = 32 * 1024 * 1024;
+const MAX_DOCUMENTS = 100_000;
+/** Room for the largest file of an agent, with every character escaped. */
+const MAX_SCALAR_LENGTH = 2 * 1024 * 1024;
 /** The next three hold for each document. */
 const MAX_TOKENS = 200_000;
 const MAX_DEPTH = 64;
@@ -40,16 +43,18 @@ export interface YamlDocument {
 function* boundedTokens(text: string, file: string, lines: LineCounter): Generator<CST.Token> {
   const parser = new Parser(lines.addNewLine);
   lines.addNewLine(0);
-  let tokens = 0;
+  const refuse = (problem: string, fix = 'Simplify it.') =>
+    new InputError(problem, { file, line: lines.lineStarts.length, fix });
+  let [documents, tokens] = [0, 0];
   for (const lexeme of new Lexer().lex(text)) {
+    if (lexeme.length > MAX_SCALAR_LENGTH) throw refuse('a value is longer than 2 MiB', 'Shorten it.');
     for (const token of parser.next(lexeme)) {
-      if (token.type === 'document') tokens = 0;
+      if (token.type === 'document') [documents, tokens] = [documents + 1, 0];
       yield token;
     }
-    if (++tokens > MAX_TOKENS || parser.stack.length > MAX_DEPTH) {
-      const problem = tokens > MAX_TOKENS ? `has more than ${MAX_TOKENS} tokens` : `nests deeper than ${MAX_DEPTH}`;
-      throw new InputError(`the document ${problem}`, { file, line: lines.lineStarts.length, fix: 'Simplify it.' });
-    }
+    if (documents > MAX_DOCUMENTS) throw refuse(`the file has more than ${MAX_DOCUMENTS} documents`, 'Split it.');
+    if (++tokens > MAX_TOKENS) throw refuse(`the document has more than ${MAX_TOKENS} tokens`, 'Split it.');
+    if (parser.stack.length > MAX_DEPTH) throw refuse(`the document nests deeper than ${MAX_DEPTH}`);
   }
   yield* parser.end();
 }

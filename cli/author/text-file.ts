@@ -1,5 +1,5 @@
 import { isUtf8 } from 'node:buffer';
-import { createReadStream } from 'node:fs';
+import { createReadStream, readFileSync, statSync } from 'node:fs';
 import { InputError, tooLarge } from '../../crds/input-error.ts';
 import { MAX_YAML_BYTES } from '../../crds/yaml-text.ts';
 import { codeOf } from '../failure.ts';
@@ -19,6 +19,12 @@ export function explainFileError(error: unknown, file: string): unknown {
 
 /** `-` is standard input. */
 async function readBytes(file: string, maxBytes: number): Promise<Buffer> {
+  const stats = file === '-' ? undefined : statSync(file);
+  if (stats?.isFile()) {
+    if (stats.size > maxBytes) throw tooLarge(file, maxBytes);
+    // An agent may have thousands of small files, and a stream for each costs ten times as much.
+    return readFileSync(file);
+  }
   const chunks: Buffer[] = [];
   let size = 0;
   for await (const chunk of (file === '-' ? process.stdin : createReadStream(file)) as AsyncIterable<Buffer>) {

@@ -44,8 +44,7 @@ export async function sign(paths: string[], options: SignOptions): Promise<void>
       `There is no Agent, Harness or front to sign in ${paths.join(', ')}. For an agent folder, see "holdfast agent import".`,
     );
   }
-  const holders = manifests.flatMap((each) => each.holders);
-  const namedHolder = (subject: Subject) => options.holderKey ?? keyOfHolder(holders, subject);
+  const namedHolder = holderLookup(manifests, options);
   const rows = options.check
     ? await checkAll(manifests, options, namedHolder)
     : await signAll(manifests, options, namedHolder);
@@ -131,12 +130,11 @@ async function check(
     : fail(`was signed by another key, ${verdict.signer}`);
 }
 
-function keyOfHolder(holders: Holder[], subject: Subject): string | undefined {
-  if (subject.kind !== 'definition') return undefined;
-  const named = holders.find(
-    ({ metadata }) => metadata.name === subject.holder && metadata.namespace === subject.namespace,
-  );
-  return named?.spec.publicKey;
+function holderLookup(manifests: Manifests[], { holderKey }: SignOptions): HolderLookup {
+  const holders = manifests.flatMap((each) => each.holders);
+  const keys = new Map(holders.map(({ metadata, spec }) => [`${metadata.namespace}/${metadata.name}`, spec.publicKey]));
+  return (subject) =>
+    holderKey ?? (subject.kind === 'definition' ? keys.get(`${subject.namespace}/${subject.holder}`) : undefined);
 }
 
 function rowOf(file: string, { name, subject }: Signable, verdict: Verdict): Row {

@@ -3,7 +3,7 @@ import { isMap, isNode, isScalar, LineCounter, parseAllDocuments, type Document,
 import { InputError } from '../../crds/input-error.ts';
 
 export interface Insertion {
-  /** Any line of the document. */
+  /** The line on which the document's contents start. */
   line: number;
   path: string[];
   value: string;
@@ -15,10 +15,16 @@ interface Edit {
   text: string;
 }
 
+/** Repeated keys have been refused already, and the library's check for them is quadratic. */
+const OPTIONS = { uniqueKeys: false };
+
 /** Sets string values and leaves every other byte, which writing the documents out again would not. */
 export function splice(source: string, file: string, insertions: Insertion[]): string {
   const lineCounter = new LineCounter();
-  const documents = parseAllDocuments(source, { lineCounter });
+  const documents = parseAllDocuments(source, { ...OPTIONS, lineCounter });
+  const indexByLine = new Map(
+    documents.map(({ contents }, index) => [contents && lineCounter.linePos(contents.range[0]).line, index]),
+  );
   const expected = documents.map(valueOf);
   const unusual = (line?: number) =>
     new InputError('the signature cannot be placed without changing something else', {
@@ -28,9 +34,7 @@ export function splice(source: string, file: string, insertions: Insertion[]): s
     });
 
   const edits = insertions.map(({ line, path, value }) => {
-    const index = documents.findLastIndex(
-      ({ contents }) => contents && lineCounter.linePos(contents.range[0]).line <= line,
-    );
+    const index = indexByLine.get(line) ?? -1;
     const document = documents[index];
     const edit = document && editFor(source, document, path, JSON.stringify(value));
     if (!edit) throw unusual(line);
@@ -47,7 +51,7 @@ export function splice(source: string, file: string, insertions: Insertion[]): s
   }
   result += source.slice(done);
 
-  const written = parseAllDocuments(result);
+  const written = parseAllDocuments(result, OPTIONS);
   const same = (document: Document, index: number) =>
     document.errors.length === 0 && isDeepStrictEqual(valueOf(document), expected[index]);
   if (written.length !== documents.length || !written.every(same)) throw unusual();
