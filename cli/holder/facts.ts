@@ -107,9 +107,9 @@ function describePin({ identities = [], publisher, name, minSerial, minTcb }: Pe
 }
 
 export function describeUpstream(peer: Overview['peers'][number] | undefined): string {
-  if (!peer?.upstream) return 'Not reached yet, so it is unknown whether it passes requests out of its VM';
-  if (!peer.upstream.outside) return 'Requests stay inside its VM';
-  return `Passes requests out of its VM to ${peer.upstream.url}, which CAN READ them`;
+  if (!peer?.upstream) return 'Not reached yet, so it is unknown whether it passes requests out of its pod';
+  if (!peer.upstream.outside) return 'Requests stay inside its pod';
+  return `Passes requests out of its pod to ${peer.upstream.url}, which CAN READ them`;
 }
 
 function describePolicy(policy: Policy): string[] {
