@@ -9,6 +9,13 @@ const kubernetes = { group: ['@kubernetes/*'], message: 'Nothing in a harness po
 const dsh = { group: ['@deepseek-ai/*'], message: 'Only runtime-image imports dsh.' };
 const effects = { regex: '^node:(fs|net|https?|tls|child_process|os|timers|process)', message: 'crds is pure.' };
 
+// Tests have no types, so the rule against floating promises does not see these.
+const droppedChecks = [
+  "[callee.object.name='fc'][callee.property.name='assert']",
+  '[callee.object.property.name=/^(rejects|resolves)$/]',
+  '[callee.object.object.property.name=/^(rejects|resolves)$/]',
+].map((call) => ({ selector: `ExpressionStatement > CallExpression${call}`, message: 'Await it, or it cannot fail.' }));
+
 /** `allowed` names whole parts, or `gateway/api` for the gateway's wire contract alone. */
 function boundary(part, allowed, ...packages) {
   const patterns = parts
@@ -39,7 +46,11 @@ export default defineConfig(
       '@typescript-eslint/switch-exhaustiveness-check': ['error', { considerDefaultExhaustiveForUnions: true }],
     },
   },
-  { files: tests, extends: [ts.configs.recommended], rules: { '@typescript-eslint/no-explicit-any': 'off' } },
+  {
+    files: tests,
+    extends: [ts.configs.recommended],
+    rules: { '@typescript-eslint/no-explicit-any': 'off', 'no-restricted-syntax': ['error', ...droppedChecks] },
+  },
   boundary('crds', [], kubernetes, dsh, effects),
   boundary('egress', ['crds'], kubernetes, dsh),
   boundary('gateway', ['crds', 'egress'], kubernetes, dsh),

@@ -10,13 +10,13 @@ const anyText = fc.string({
 });
 const acting = /[\p{Cc}\u202a-\u202e\u2066-\u2069]/u;
 
-test('no control or direction mark survives, and JSON still reads the same', () => {
+test('no control or direction mark survives, and JSON still reads the same', async () => {
   const holds = (text: string) => {
     expect(visibleLine(text)).not.toMatch(acting);
     expect(jsonText(text)).not.toMatch(acting);
     expect(JSON.parse(jsonText(text))).toBe(text);
   };
-  fc.assert(fc.property(anyText, holds), { seed: 1 });
+  await fc.assert(fc.property(anyText, holds), { seed: 1 });
 });
 
 test('ordinary writing is left alone', () => {

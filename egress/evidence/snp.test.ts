@@ -73,13 +73,13 @@ describe('a signed report', () => {
   });
 });
 
-test('whatever a report holds, its fields come back as they were written', () => {
+test('whatever a report holds, its fields come back as they were written', async () => {
   const bytes = (length: number) => fc.uint8Array({ minLength: length, maxLength: length }).map(Buffer.from);
   const property = fc.property(bytes(32), bytes(64), (identity, data) => {
     const { claims } = parseSnpReport(unsignedReport(identity.toString('hex'), data));
     expect(claims).toMatchObject({ launchData: identity.toString('hex'), reportData: data.toString('hex') });
   });
-  fc.assert(property, { seed: 1 });
+  await fc.assert(property, { seed: 1 });
 });
 
 describeCaptured('a report from an AMD machine', () => {

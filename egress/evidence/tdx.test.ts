@@ -8,7 +8,7 @@ import { TdxVerifier } from './tdx.ts';
 const verifier = new TdxVerifier();
 const DAY = 86_400_000;
 
-test('any bytes are either read as a quote or refused with a reason', () => {
+test('any bytes are either read as a quote or refused with a reason', async () => {
   const header = fc.constantFrom('', '0400020081000000', '0500020081000000', '0300020000000000');
   const property = fc.property(header, fc.uint8Array({ maxLength: 900, size: 'max' }), (start, rest) => {
     let outcome;
@@ -19,7 +19,7 @@ test('any bytes are either read as a quote or refused with a reason', () => {
     }
     expect([128, 'EvidenceInvalid']).toContain(outcome);
   });
-  fc.assert(property, { seed: 3, numRuns: 1000 });
+  await fc.assert(property, { seed: 3, numRuns: 1000 });
 });
 
 describeCaptured('a quote from an Intel machine', () => {

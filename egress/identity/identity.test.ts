@@ -68,7 +68,7 @@ describe('an identity', () => {
 });
 
 describe('initdata', () => {
-  test('is TOML with the same two entries whatever text it holds, and gives its configuration back', () => {
+  test('is TOML with the same two entries whatever text it holds, and gives its configuration back', async () => {
     const nasty = fc.array(fc.oneof(fc.string({ unit: 'binary' }), fc.constantFrom("'''", '"""', '\\', '\r\n', '\0')));
     const property = fc.property(nasty, (parts) => {
       const container = { image: image('vllm'), command: ['echo', parts.join('')] };
@@ -79,7 +79,7 @@ describe('initdata', () => {
       expect(JSON.parse(data['holdfast.json'])).toEqual(configuration);
       expect(configurationIn(decodeInitdata(encodeInitdata(initdata)))).toEqual(configuration);
     });
-    fc.assert(property, { seed: 4 });
+    await fc.assert(property, { seed: 4 });
   });
 
   test('is refused unless its policy is the one that its configuration generates', () => {

@@ -43,10 +43,10 @@ test("a policy's patterns add to the built-in ones, and overlapping matches merg
   expect(custom(`key: ${github} and 654321.`)).toBe('[redacted] and [redacted].');
 });
 
-test('ordinary text is left as it is', () => {
+test('ordinary text is left as it is', async () => {
   const text = 'Account 123456789012, commit 3f786850e387550fdab836ed7e6dc881de23001b, https://example.com/a?b=c\\n';
   expect(redact(text)).toBe(text);
-  fc.assert(
+  await fc.assert(
     fc.property(fc.string({ unit: 'grapheme', maxLength: 200 }), (any) => redact(any) === any),
     { seed: 1 },
   );
