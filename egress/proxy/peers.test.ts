@@ -72,6 +72,12 @@ describe('a peer receives no byte of a request', () => {
     expect(requests).toBe(0);
   });
 
+  test('if it is another model of the same publisher', async () => {
+    const server = await upstream((_, response) => void response.end());
+    const { peers } = await behindFront('model', server.origin, { front: { name: 'hosted' } });
+    expect([await peers.reachable([]), peers.states()[0].verdict]).toEqual([false, 'IdentityNotPinned']);
+  });
+
   test('if it is another tool of the same publisher, or a tool in the place of the model', async () => {
     const server = await upstream((_, response) => void response.end());
     const { peers } = await behindFront('tool', server.origin, { front: { name: 'calendar' } });

@@ -33,7 +33,8 @@ export class Peers {
     const url = new URL(runtime.model.url);
     const model = { role: 'model', name: runtime.model.name } as const;
     const health = new PeerHealth(model, (signal) => this.model.probe(signal), onVerdict);
-    const dial = dialling(url, runtime.model.peer, attester, health);
+    // Or the host could route to any model of that publisher, one whose upstream is outside its VM included.
+    const dial = dialling(url, { ...runtime.model.peer, name: runtime.model.peer.name ?? 'model' }, attester, health);
     const pool = attestedPool(url.origin, dial, { clientTtl: maxAgeMs, connections: maxModelConnections });
     pool.on('connect', () => health.connected());
     pool.on('connectionError', (_origin, _targets, error) => noteRefusal(health, error));

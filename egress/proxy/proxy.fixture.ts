@@ -65,7 +65,8 @@ interface Pairing {
 /** A runtime's peers, of which one is this upstream behind a real front. The other is never dialled. */
 export async function behindFront(role: 'model' | 'tool', origin: string, pairing: Pairing = {}) {
   const upstreamUrl = `${origin}/${role === 'model' ? 'v1' : 'mcp'}`;
-  const front = closedAfterTest(await startFront({ role, name: 'mail', upstreamUrl, publisher, ...pairing.front }));
+  const name = role === 'model' ? role : 'mail';
+  const front = closedAfterTest(await startFront({ role, name, upstreamUrl, publisher, ...pairing.front }));
   const peer = pairing.pin ?? { publisher: publisher.publicKey };
   const pins = {
     model: { url: front.url, name: 'qwen', maxOutputTokens: 1000, peer },
