@@ -30,6 +30,8 @@ class ChatWorker implements Pooled {
     const onMessage = (message: FromWorker) => {
       if (message.type === 'ready') ready.resolve(this.#worker);
       if (message.type === 'activity') this.busy = message.busy;
+      // A turn may have filled the folder, or made room in it.
+      if (message.type === 'activity' && !message.busy) void parts.runs.measureStorage();
       onActivity();
     };
     this.#parts = parts;
@@ -110,6 +112,7 @@ export class Chat {
           'ChatUnavailable',
           'Chat could not start: no worker is free, or it failed. Try again.',
         );
+      await this.#parts.folder.makeRoom();
       return (await worker.connectUi()).once('close', leave);
     } catch (error) {
       leave();

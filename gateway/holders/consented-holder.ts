@@ -41,7 +41,7 @@ export class ConsentedHolder implements HolderParts {
   readonly definitions: Definitions;
   readonly folder: Folder;
   readonly files: FolderFiles;
-  readonly runs = new Runs(this);
+  readonly runs: Runs = new Runs(this);
   readonly feeds = new Feeds(this);
   readonly chat = new Chat(this);
   /** The id under which each agent in force has been reported, by the key of its journal. */

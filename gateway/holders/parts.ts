@@ -1,5 +1,6 @@
 import type { Journal } from '../journal/journal.ts';
 import type { Services } from '../pod/services.ts';
+import type { Runs } from '../runs/runs.ts';
 import type { FolderFiles } from '../sandbox/folder-files.ts';
 import type { Folder } from '../sealing/folder.ts';
 import type { Asks } from './asks.ts';
@@ -17,6 +18,7 @@ export interface HolderParts {
   definitions: Definitions;
   folder: Folder;
   files: FolderFiles;
+  runs: Pick<Runs, 'measureStorage'>;
   /** For what the journal does not hold, such as a feed's state. Takes the key of the agent's journal. */
   changed(agent?: string): void;
 }

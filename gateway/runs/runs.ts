@@ -11,8 +11,6 @@ import { count } from '../pod/counters.ts';
 import type { Ending } from './routine-worker.ts';
 import { Run } from './run.ts';
 
-/** A folder this close to its limit fails ordinary writes. */
-const FULL_SHARE = 0.95;
 const RETRY_ENDING_MS = 1000;
 
 /** Admits a holder's runs against their journal, and sees each to its end. */
@@ -131,8 +129,7 @@ export class Runs {
   }
 
   async measureStorage(): Promise<void> {
-    const { folder, terms } = this.#parts;
-    const full = (await folder.usedBytes().catch(() => 0)) >= terms.storageBytes * FULL_SHARE;
+    const full = await this.#parts.folder.isFull().catch(() => false);
     if (full === this.storageFull) return;
     this.storageFull = full;
     this.#parts.changed();

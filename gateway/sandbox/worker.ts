@@ -90,6 +90,7 @@ export async function startWorker(options: WorkerOptions): Promise<Worker> {
   });
 
   const lease = await opening;
+  if (kind === 'chat') await folder.makeRoom();
   await view.attach(lease.path, folder.uid);
   lease.lost.throwIfAborted();
   const onLost = () => end('FolderLost');

@@ -1,6 +1,6 @@
 // A folder is a sparse file with an ext4 file system of its own, so the kernel holds it to its size and inodes.
 //
-//   ballast          see volume/space.ts
+//   ballast, spare/  see volume/space.ts
 //   sealed/format    the layout's version; reading it also proves the key
 //   sealed/files/    what the holder sees
 import { constants, mkdirSync, rmdirSync } from 'node:fs';
@@ -10,7 +10,7 @@ import { claimImage, type Devices } from '../volume/devices.ts';
 import { checkAndGrow, format, isWorthGrowing, labelVersion, readSuperblock } from '../volume/ext4.ts';
 import { mountGuarded, unmountAndRemove } from '../volume/mounts.ts';
 import { createPlainFile, hasCode, openPlainFile, renameDurably } from '../volume/plain-file.ts';
-import type { Space } from '../volume/space.ts';
+import type { Share, Space } from '../volume/space.ts';
 import { StorageError } from '../volume/storage-error.ts';
 import { syncfs } from '../volume/system-calls.ts';
 import type { SealedDirectory, Sealing } from './sealing.ts';
@@ -32,7 +32,7 @@ export interface FolderImage {
   space: Space;
 }
 
-export interface OpenImage {
+export interface OpenImage extends Omit<Share, 'release'> {
   files: string;
   flush: () => Promise<void>;
   /** Resolves when the key is gone and the kernel has let go of the image. */
@@ -119,14 +119,15 @@ export async function openImage(image: FolderImage, onLost: () => void): Promise
       });
       await checkAndMount(image, file, undo);
     }
-    undo.defer(await image.space.govern(image.path, join(image.mounts, 'image'), image.limitBytes));
+    const { release, ...share } = await image.space.govern(image.path, join(image.mounts, 'image'), image.limitBytes);
+    undo.defer(release);
     const plain = await image.sealing.unlock(sealedDirectory(image), onLost);
     undo.defer(() => plain.lock());
     await using marker = await openPlainFile(join(plain.path, 'format'), constants.O_RDONLY);
     const { buffer, bytesRead } = await marker.read(Buffer.alloc(64));
     if (buffer.toString('utf8', 0, bytesRead) !== FORMAT) throw damaged();
     const steps = undo.move();
-    return { files: join(plain.path, 'files'), flush: () => flush(image), lock: () => steps.disposeAsync() };
+    return { ...share, files: join(plain.path, 'files'), flush: () => flush(image), lock: () => steps.disposeAsync() };
   } catch (cause) {
     throw cause instanceof StorageError || hasCode(cause, 'EAGAIN', 'ENOMEM', 'EMFILE') ? cause : damaged(cause);
   }

@@ -172,6 +172,37 @@ for (const sealing of ['gocryptfs', 'fscrypt'] as const) {
       expect((await read(folder, 'log')).startsWith(written)).toBe(true);
     });
 
+    test.each([
+      ['its limit', 16 * MEBIBYTE],
+      ['its share of the volume', 2 ** 40],
+    ])('that reaches %s says so, and borrows a little room each time that it has none', async (_, limit) => {
+      const { folder } = await enrol(volume, limit);
+      expect(await within(folder, () => folder.isFull())).toBe(false);
+      for (let round = 0; !(await folder.isFull()); round++) await fill(folder, `filler-${round}`);
+      await within(folder, async (path) => {
+        for (const name of ['log', 'another']) {
+          await fill(folder, `before-${name}`).catch(() => undefined);
+          await folder.makeRoom();
+          await writeFile(join(path, name), Buffer.alloc(300_000));
+          expect([await fill(folder, `after-${name}`), await folder.isFull()]).toEqual([expect.closeTo(0, 0), true]);
+        }
+        await rm(join(path, 'filler-0'));
+      });
+      expect(await folder.isFull()).toBe(false);
+    });
+
+    test('that runs out of inodes says so, and borrows some', async () => {
+      const { folder } = await enrol(volume, 16 * MEBIBYTE);
+      await within(folder, async (path) => {
+        expect(() => {
+          for (let name = 0; ; name++) fs.mkdirSync(join(path, String(name)));
+        }).toThrow('ENOSPC');
+        await folder.makeRoom();
+        fs.mkdirSync(join(path, 'sessions/chat/new'), { recursive: true });
+      });
+      expect(await folder.isFull()).toBe(true);
+    });
+
     test('with a limit above the size of the volume leaves room for others', async () => {
       const [greedy, other] = [await enrol(volume, 2 ** 40), await enrol(volume)];
       await fill(greedy.folder);

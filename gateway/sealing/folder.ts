@@ -24,6 +24,9 @@ interface Opening {
   locked: Promise<void>;
 }
 
+/** An image that takes this much of its limit has room for little but its own tables. */
+const FULL_SHARE = 0.95;
+
 export async function allocatedBytes(path: string): Promise<number> {
   return ((await ifPresent(lstat(path)))?.blocks ?? 0) * 512;
 }
@@ -35,6 +38,8 @@ export class Folder {
   readonly #onClosed: () => void;
   #opening: Opening | undefined;
   #lastTurn: Promise<unknown> = Promise.resolve();
+  #opened: OpenImage | undefined;
+  #wasFull: boolean | undefined;
   #locked = true;
   #closed = false;
 
@@ -85,6 +90,17 @@ export class Folder {
     return allocatedBytes(this.#image.path);
   }
 
+  /** A locked folder is as it was last seen, or is judged by its size if this gateway has yet to open it. */
+  async isFull(): Promise<boolean> {
+    return this.#opened?.isFull() ?? this.#wasFull ?? (await this.usedBytes()) >= this.#image.limitBytes * FULL_SHARE;
+  }
+
+  /** Lets chat write its log in an open folder that is full, so that the holder can delete files there. */
+  async makeRoom(): Promise<void> {
+    // With no room to lend, chat still shows what is there.
+    await this.#opened?.makeRoom().catch(() => undefined);
+  }
+
   /** Ends every sandbox on the folder, locks it and forgets the key. */
   async close(): Promise<void> {
     this.#closed = true;
@@ -107,11 +123,14 @@ export class Folder {
     const loss = new AbortController();
     setMaxListeners(0, loss.signal);
     const locked = this.#inTurn(async () => {
-      image.resolve(openImage(this.#image, () => loss.abort(new Error('The folder stopped answering.'))));
+      const onLost = () => loss.abort(new Error('The folder stopped answering.'));
+      image.resolve(openImage(this.#image, onLost).then((opened) => (this.#opened = opened)));
       const opened = await image.promise.catch(() => undefined);
       if (!opened) return;
       this.#setLocked(false);
       await released.promise;
+      this.#wasFull = await this.isFull().catch(() => undefined);
+      this.#opened = undefined;
       await opened.lock();
       this.#setLocked(true);
     });
