@@ -6,7 +6,7 @@ import { type Files, checkSkills, isClutter } from './skill.ts';
 
 export type { Files } from './skill.ts';
 
-export const INSTRUCTIONS_FILE = 'agent.md';
+const INSTRUCTIONS_FILE = 'agent.md';
 export const SKILLS_FOLDER = '.agents/skills';
 
 export interface AgentFolder {

@@ -19,7 +19,7 @@ import { resourceSchema } from './resource.ts';
 import { timingFields } from './schedule.ts';
 import { MAX_SKILLS, checkSkills, fileTextSchema, skillFilesSchema, skillNameSchema } from './skill.ts';
 
-export const DEFAULT_PROMPT = 'Do the work that your instructions describe.';
+const DEFAULT_PROMPT = 'Do the work that your instructions describe.';
 /** Keeps an Agent, with its status, under etcd's limit for one object. */
 export const MAX_DEFINITION_BYTES = 1024 * 1024;
 

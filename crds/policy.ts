@@ -5,10 +5,10 @@ import { mapOf, passes, patterned, text, unique } from './fields.ts';
 import { compileGlob } from './glob.ts';
 import { InputError } from './input-error.ts';
 
-export const verdictSchema = z.enum(['allow', 'ask', 'deny']);
+const verdictSchema = z.enum(['allow', 'ask', 'deny']);
 export type Verdict = z.infer<typeof verdictSchema>;
 
-export const authoritySchema = z.enum(['harness', 'holder', 'agent']);
+const authoritySchema = z.enum(['harness', 'holder', 'agent']);
 export type Authority = z.infer<typeof authoritySchema>;
 
 const globSchema = text(256);

@@ -9,7 +9,7 @@ export type Files = Record<string, string>;
 
 export const MAX_FILE_BYTES = 256 * 1024;
 export const MAX_SKILLS = 64;
-export const MAX_SKILL_FILES = 256;
+const MAX_SKILL_FILES = 256;
 export const MAX_PATH_BYTES = 255;
 const MAX_FRONT_MATTER_BYTES = 16 * 1024;
 const SKILL_FILE = 'SKILL.md';
