@@ -33,10 +33,17 @@ export function buildProgram(): Command {
   return program.helpCommand(true);
 }
 
+/** kubectl takes its flags before the command too, as in `-n team status`. */
+function withCommandFirst(argv: string[]): string[] {
+  const [flag, joined] = /^(?:-[no]|--(?:namespace|context|kubeconfig|wallet|output))(=.*)?$/.exec(argv[0] ?? '') ?? [];
+  const length = joined ? 1 : 2;
+  return flag ? [...withCommandFirst(argv.slice(length)), ...argv.slice(0, length)] : argv;
+}
+
 /** Sets the exit code: 1 for a refusal, 2 for a wrong call. */
 export async function run(argv: string[]): Promise<void> {
   try {
-    await buildProgram().parseAsync(argv, { from: 'user' });
+    await buildProgram().parseAsync(withCommandFirst(argv), { from: 'user' });
   } catch (error) {
     if (error instanceof CommanderError) {
       process.exitCode = error.exitCode === 0 ? 0 : 2;

@@ -52,8 +52,8 @@ export function register(program: Command): void {
   withHolderOptions(program.command('open'))
     .description("open your wallet's page and chat in a browser")
     .option('--no-browser', 'only print the addresses')
-    .option('--port <number>', "the port of the wallet's page (default: any free one)", wholeNumber)
-    .option('--chat-port <number>', 'the port of chat (default: any free one)', wholeNumber)
+    .option('--port <number>', "the port of the wallet's page (default: any free one)", port)
+    .option('--chat-port <number>', 'the port of chat (default: any free one)', port)
     .action(async (options: OpenOptions) => (await import('../page/open.ts')).open(options));
 
   registerAsks(program);
@@ -156,6 +156,11 @@ export function registerAgent(agent: Command): void {
 function digest(text: string): string {
   if (/^[0-9a-f]{64}$/.test(text)) return text;
   throw new InvalidArgumentError('An identity is 64 hex digits, as "holdfast measure" prints it.');
+}
+
+function port(text: string): number {
+  if (wholeNumber(text) <= 65_535) return Number(text);
+  throw new InvalidArgumentError('A port is at most 65535.');
 }
 
 function place(text: string): Place {

@@ -33,8 +33,13 @@ export class Cluster {
   static async connect(options: KubeOptions): Promise<Cluster> {
     const { KubeConfig } = await import('@kubernetes/client-node/dist/config.js');
     const config = new KubeConfig();
-    if (options.kubeconfig) config.loadFromFile(options.kubeconfig);
-    else config.loadFromDefault();
+    try {
+      if (options.kubeconfig) config.loadFromFile(options.kubeconfig);
+      else config.loadFromDefault();
+    } catch (error) {
+      // The parser's further lines would quote the file, credentials and all.
+      throw new Refusal(`Cannot read the kubeconfig: ${messageOf(error).split('\n')[0]}`);
+    }
     return new Cluster(config, options);
   }
 
