@@ -19,6 +19,7 @@ import { on, Roster, type AgentInForce } from './roster.ts';
 import type { Terms } from './terms.ts';
 
 const REPORTED_RUNS = 10;
+const TOKENS_REPORTED_AFTER_MS = 1000;
 
 /** These bear on no feed and no queued run, and are the most frequent. */
 const ROUTINE_EVENTS = new Set<JournalEvent['type']>([
@@ -49,6 +50,8 @@ export class ConsentedHolder implements HolderParts {
   readonly #onLedger: () => void;
   #expireSessionsAt: number;
   #reviewing = false;
+  /** Whose token counts have grown since they were reported. Chat's is `undefined`. */
+  readonly #metered = new Set<string | undefined>();
   #tokensSpentOn: number | undefined;
 
   constructor(pod: Services, terms: Terms, record: JournalRecord, folder: Folder, onLedger: () => void) {
@@ -204,9 +207,10 @@ export class ConsentedHolder implements HolderParts {
   }
 
   #observe(events: readonly JournalEvent[]): void {
+    this.checkLimits();
+    if (events.length === 1 && events[0]?.type === 'tokens') return this.#reportTokensSoon(events[0].agent);
     if (events.length === 0) this.#onLedger();
     this.changed();
-    this.checkLimits();
     for (const event of events) {
       if (event.type === 'removed') this.#outdateAfterRemoval(event.agent);
       if (event.type !== 'declined' && 'agent' in event && event.agent) this.changed(event.agent);
@@ -214,6 +218,16 @@ export class ConsentedHolder implements HolderParts {
       if (event.type === 'admitted' || event.type === 'ended') this.chat.review();
       if (!ROUTINE_EVENTS.has(event.type)) this.review();
     }
+  }
+
+  /** Or each model call would cost a round of the operator's long poll, and a status write. */
+  #reportTokensSoon(key: string | undefined): void {
+    if (this.#metered.has(key)) return;
+    this.#metered.add(key);
+    setTimeout(() => {
+      this.#metered.delete(key);
+      this.changed(key);
+    }, TOKENS_REPORTED_AFTER_MS).unref();
   }
 
   /** Any other refusal still stands, and needed no signature: to outdate it would confirm a guess at the name. */
