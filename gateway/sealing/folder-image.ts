@@ -10,7 +10,7 @@ import { claimImage, type Devices } from '../volume/devices.ts';
 import { checkAndGrow, format, isWorthGrowing, labelVersion, readSuperblock } from '../volume/ext4.ts';
 import { mountGuarded, unmountAndRemove } from '../volume/mounts.ts';
 import { createPlainFile, hasCode, openPlainFile, renameDurably } from '../volume/plain-file.ts';
-import type { Share, Space } from '../volume/space.ts';
+import { volumeFull, type Share, type Space } from '../volume/space.ts';
 import { StorageError } from '../volume/storage-error.ts';
 import { syncfs } from '../volume/system-calls.ts';
 import type { SealedDirectory, Sealing } from './sealing.ts';
@@ -111,6 +111,7 @@ async function flush(image: FolderImage): Promise<void> {
 }
 
 export async function openImage(image: FolderImage, onLost: () => void): Promise<OpenImage> {
+  if (image.space.exhausted) throw volumeFull();
   await using undo = new AsyncDisposableStack();
   try {
     {
@@ -119,7 +120,12 @@ export async function openImage(image: FolderImage, onLost: () => void): Promise
       });
       await checkAndMount(image, file, undo);
     }
-    const { release, ...share } = await image.space.govern(image.path, join(image.mounts, 'image'), image.limitBytes);
+    const { release, ...share } = await image.space.govern(
+      image.path,
+      join(image.mounts, 'image'),
+      image.limitBytes,
+      onLost,
+    );
     undo.defer(release);
     const plain = await image.sealing.unlock(sealedDirectory(image), onLost);
     undo.defer(() => plain.lock());

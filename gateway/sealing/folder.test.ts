@@ -1,5 +1,5 @@
 // The conformance suite: every driver passes all of it.
-import { execFileSync, spawn } from 'node:child_process';
+import { execFileSync, spawn, spawnSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import * as fs from 'node:fs';
@@ -223,6 +223,28 @@ for (const sealing of ['gocryptfs', 'fscrypt'] as const) {
       const { record } = await createRecord(volume.holderDir(holders[0].holder));
       await record.commit(['still recorded'], decisions(1000));
       await record.close();
+    });
+
+    test('whose volume runs out tells its leases, stays shut meanwhile, and then opens with what it had', async () => {
+      const { folder } = await enrol(volume);
+      await write(folder, 'kept', 'From before.');
+      const lease = await folder.open();
+      const filler = join(volume.memory, 'disk/filler');
+      spawnSync('sh', ['-c', 'fallocate -l 1G "$0"; cat /dev/zero >>"$0"', filler]);
+      for (let name = 0; !lease.lost.aborted && name < 400; name++) {
+        await writeFile(join(lease.path, `${name}`), 'x'.repeat(20_000))
+          .then(lease.flush)
+          .catch(() => sleep(50));
+      }
+      const lost = lease.lost.aborted;
+      await lease.release();
+      expect(lost).toBe(true);
+      await expect(folder.open()).rejects.toMatchObject({ reason: 'VolumeFull' });
+      expect(await folder.isFull()).toBe(true);
+
+      await rm(filler);
+      await write(folder, 'new', 'From after.');
+      expect([await read(folder, 'kept'), await folder.isFull()]).toEqual(['From before.', false]);
     });
 
     test('that a killed gateway left open is locked at the next start, and opens again', async () => {

@@ -92,6 +92,7 @@ export class Folder {
 
   /** A locked folder is as it was last seen, or is judged by its size if this gateway has yet to open it. */
   async isFull(): Promise<boolean> {
+    if (this.#image.space.exhausted) return true;
     return this.#opened?.isFull() ?? this.#wasFull ?? (await this.usedBytes()) >= this.#image.limitBytes * FULL_SHARE;
   }
 

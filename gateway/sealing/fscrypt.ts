@@ -54,7 +54,10 @@ async function addKey({ path, folderKey }: SealedDirectory): Promise<Buffer> {
 async function removeKey({ path }: SealedDirectory, identifier: Buffer): Promise<void> {
   await using fileSystem = await openDirectory(dirname(path));
   await whenFree(async () => {
-    await ioctl(fileSystem.fd, REMOVE_KEY, keyRequest(64, identifier));
+    await ioctl(fileSystem.fd, REMOVE_KEY, keyRequest(64, identifier)).catch((error: unknown) => {
+      // It also syncs, which a file system that has failed refuses.
+      if (!hasCode(error, 'EROFS', 'EIO', 'ENOSPC')) throw error;
+    });
     const status = keyRequest(128, identifier);
     await ioctl(fileSystem.fd, KEY_STATUS, status);
     if (status.readUInt32LE(64) !== STATUS_ABSENT) {

@@ -1,7 +1,7 @@
 // Folders are sparse, so their limits may add up to more than the volume. Each open folder is therefore also held to
 // a share of what is free, by a ballast file inside it that takes up the rest of its room and no room on the volume.
 // The ballast always holds some headroom. A full folder borrows from it, since chat must write its log to delete a file.
-import { constants, fstatSync, statfsSync, statSync } from 'node:fs';
+import { closeSync, constants, openSync, fstatSync, statfsSync, statSync } from 'node:fs';
 import type { FileHandle } from 'node:fs/promises';
 import { join } from 'node:path';
 import { hasCode, openPlainFile } from './plain-file.ts';
@@ -19,6 +19,8 @@ const STEP_BYTES = MEBIBYTE / 4;
 const LOAN_BYTES = 3 * STEP_BYTES;
 /** What a new session takes, with some to spare. */
 const LEAST_INODES = 8;
+/** With less, a folder's journal may fail as soon as it is mounted. */
+const LEAST_FREE_BYTES = 4 * MEBIBYTE;
 const REBALANCE_MS = 500;
 /** More than a folder's journal and tables take. */
 const WORTH_TRIMMING_BYTES = 6 * MEBIBYTE;
@@ -31,6 +33,7 @@ interface OpenFolder {
   ballast: FileHandle;
   /** Whatever its share, it may use this much. */
   lentUpTo: number;
+  onFailed: () => void;
 }
 
 export interface Share {
@@ -39,6 +42,10 @@ export interface Share {
   /** Lends a folder that has no room at all enough for some turns of chat. */
   makeRoom: () => Promise<void>;
   release: () => Promise<void>;
+}
+
+export function volumeFull(): StorageError {
+  return new StorageError('VolumeFull', 'The volume is full. Enlarge it, or move holders.');
 }
 
 /** Shares out the volume, and keeps a reserve that only records can use. */
@@ -64,13 +71,18 @@ export class Space {
   }
 
   require(bytes: number): void {
-    if (this.#spare() < bytes) throw new StorageError('VolumeFull', 'The volume is full. Enlarge it, or move holders.');
+    if (this.#spare() < bytes) throw volumeFull();
   }
 
-  /** Holds a mounted folder to its share, until that is released. */
-  async govern(image: string, mountedAt: string, limitBytes: number): Promise<Share> {
+  /** Even the reserve is gone. */
+  get exhausted(): boolean {
+    return this.usage().freeBytes < LEAST_FREE_BYTES;
+  }
+
+  /** Holds a mounted folder to its share, until that is released. `onFailed` hears if it stops taking writes. */
+  async govern(image: string, mountedAt: string, limitBytes: number, onFailed: () => void): Promise<Share> {
     const ballast = await openPlainFile(join(mountedAt, 'ballast'), constants.O_RDWR | constants.O_CREAT);
-    const folder = { image, mountedAt, limitBytes, ballast, lentUpTo: 0 };
+    const folder = { image, mountedAt, limitBytes, ballast, lentUpTo: 0, onFailed };
     holdSpareInodes(mountedAt);
     this.#open.add(folder);
     this.#timer ??= setInterval(() => void this.#rebalance(), REBALANCE_MS).unref();
@@ -109,7 +121,8 @@ export class Space {
   }
 
   #rebalance(): Promise<void> {
-    // A folder whose ballast cannot be changed is damaged, and the kernel has made it read-only.
+    for (const folder of this.#open) if (hasFailed(folder)) folder.onFailed();
+    // A folder whose ballast cannot be changed has failed.
     return (this.#lastTurn = this.#lastTurn.then(() => this.#setBallasts()).catch(() => undefined));
   }
 
@@ -130,6 +143,16 @@ export class Space {
         return resize(folder.ballast, ballast, Math.max(0, wanted));
       }),
     );
+  }
+}
+
+/** After a write that the volume refused, the kernel keeps a folder read-only until it is mounted again. */
+function hasFailed({ mountedAt }: OpenFolder): boolean {
+  try {
+    closeSync(openSync(join(mountedAt, 'ballast'), constants.O_WRONLY));
+    return false;
+  } catch (error) {
+    return hasCode(error, 'EROFS', 'EIO');
   }
 }
 
