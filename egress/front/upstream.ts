@@ -6,7 +6,7 @@ import type { FrontConfiguration } from './configuration.ts';
 import { holderHeader, maxRequestBytes, modelSilence } from './protocol.ts';
 
 // Only these cross the front. So no caller chooses the upstream's credentials, or names a holder unasked.
-const requestHeaders = ['content-type', 'accept', 'mcp-session-id', 'mcp-protocol-version', 'last-event-id'];
+const requestHeader = /^(content-type|accept|last-event-id|mcp-(session-id|protocol-version|method|name|param-.+))$/;
 const responseHeaders = ['content-type', 'retry-after', 'mcp-session-id'];
 const probeTimeoutMs = 4000;
 
@@ -36,9 +36,8 @@ export class Upstream {
     if (!body) return refuse(response, 413, 'A request may hold 16 MiB.');
 
     const headers = [...this.#credentials];
-    for (const name of requestHeaders) {
-      const value = request.headers[name];
-      if (typeof value === 'string') headers.push(name, value);
+    for (const [name, value] of Object.entries(request.headers)) {
+      if (typeof value === 'string' && requestHeader.test(name)) headers.push(name, value);
     }
     if (holder !== undefined) headers.push(holderHeader, holder);
     const path = this.#pathOf('/chat/completions');

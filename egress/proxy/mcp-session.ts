@@ -3,6 +3,7 @@ import { createParser } from 'eventsource-parser';
 import { holderHeader } from '../front/protocol.ts';
 import { mebibyte } from './bounded-body.ts';
 import { isObject, parseObject, type JsonObject } from './json.ts';
+import { clientInfo, statelessRequest, statelessVersion } from './mcp-stateless.ts';
 import { pause } from './pause.ts';
 import type { ToolPeer } from './tool-peer.ts';
 
@@ -11,6 +12,7 @@ const protocolVersions = ['2025-11-25', '2025-06-18', '2025-03-26', '2024-11-05'
 const housekeepingMs = 15_000;
 const minResumeDelayMs = 100;
 const maxServerRequests = 16;
+const maxInterimResults = 8;
 
 export type McpReply =
   | { kind: 'result'; result: JsonObject }
@@ -20,8 +22,16 @@ export type McpReply =
   /** No usable answer came. The request may have run. */
   | { kind: 'lost'; why: string };
 
+export interface McpCall {
+  method: string;
+  params: JsonObject;
+  /** Of the tool being called. */
+  inputSchema?: JsonObject;
+}
+
 interface Established {
   kind: 'established';
+  stateless: boolean;
   headers: OutgoingHttpHeaders;
 }
 
@@ -54,8 +64,11 @@ export class McpSession {
     this.#onToolsChanged = onToolsChanged;
   }
 
-  /** Never rejects. The request is sent again only when the server has said that it does not know the session. */
-  async request(method: string, params: JsonObject, signal: AbortSignal, mayRenew = true): Promise<McpReply> {
+  /**
+   * Never rejects. The request is sent again only when the server has said that it does not know the session, or asks
+   * to be called again.
+   */
+  async request(call: McpCall, signal: AbortSignal, mayRenew = true): Promise<McpReply> {
     const opening = (this.#opening ??= this.#initialize());
     const session = await opening;
     const discard = () => this.#opening === opening && (this.#opening = undefined);
@@ -64,13 +77,15 @@ export class McpSession {
       return session;
     }
 
-    const reply = await this.#exchange(this.#progress(session.headers, signal), method, params);
-    // The specification says 404, but servers that follow the SDK's examples say 400.
-    const forgotten = reply.kind === 'refused' && [400, 404].includes(reply.status);
-    if (!forgotten || !session.headers['mcp-session-id']) return reply;
+    const reply = await (session.stateless
+      ? this.#askStateless(call, signal)
+      : this.#exchange(this.#progress(session.headers, signal), call.method, call.params));
+    if (!isUnknownToServer(reply)) return reply;
+    // Without a session too: the server may now speak another revision.
     discard();
     this.#onToolsChanged();
-    return mayRenew ? this.request(method, params, signal, false) : reply;
+    if (session.stateless && isObject(reply.body?.error)) return { kind: 'error', error: reply.body.error };
+    return mayRenew && session.headers['mcp-session-id'] ? this.request(call, signal, false) : reply;
   }
 
   async close(): Promise<void> {
@@ -86,15 +101,40 @@ export class McpSession {
     const reply = await this.#exchange(progress, 'initialize', {
       protocolVersion: protocolVersions[0],
       capabilities: {},
-      clientInfo: { name: 'holdfast', version: '1' },
+      clientInfo,
     });
+    if (reply.kind === 'error' || isUnknownToServer(reply)) return (await this.#discover(progress.signal)) ?? reply;
     if (reply.kind !== 'result') return reply;
     const version = protocolVersions.find((known) => known === reply.result.protocolVersion);
     if (!version) return { kind: 'lost', why: 'speaks an unknown version of MCP' };
 
     const headers = { ...progress.headers, 'mcp-protocol-version': version, 'mcp-session-id': progress.sessionId };
     await this.#tell(headers, { method: 'notifications/initialized' });
-    return { kind: 'established', headers };
+    return { kind: 'established', stateless: false, headers };
+  }
+
+  async #discover(signal: AbortSignal): Promise<Established | undefined> {
+    const reply = await this.#askStateless({ method: 'server/discover', params: {} }, signal);
+    const versions = reply.kind === 'result' ? reply.result.supportedVersions : undefined;
+    if (!Array.isArray(versions) || !versions.includes(statelessVersion)) return undefined;
+    return { kind: 'established', stateless: true, headers: {} };
+  }
+
+  /** This revision resumes no stream, and closing one cancels its request. */
+  async #askStateless({ method, params: asked, inputSchema }: McpCall, signal: AbortSignal): Promise<McpReply> {
+    let requestState: unknown;
+    for (let round = 0; round <= maxInterimResults; round++) {
+      const { headers, params } = statelessRequest(method, { ...asked, requestState }, inputSchema);
+      const progress = this.#progress({ ...headers, [holderHeader]: this.#holder }, signal);
+      const reply = await this.#listen(progress, progress.headers, { id: progress.id, method, params });
+      if (reply?.kind !== 'result' || (reply.result.resultType ?? 'complete') === 'complete') {
+        return reply ?? unanswered(signal);
+      }
+      ({ requestState } = reply.result);
+      if (reply.result.inputRequests || typeof requestState !== 'string') break;
+      await pause(minResumeDelayMs, signal);
+    }
+    return { kind: 'lost', why: 'asked for input that it cannot be given' };
   }
 
   #progress(headers: OutgoingHttpHeaders, signal: AbortSignal): Progress {
@@ -113,11 +153,10 @@ export class McpSession {
       if (reply?.kind === 'refused') return { kind: 'lost', why: 'lost the call' };
     }
     if (reply) return reply;
-    if (!signal.aborted) return { kind: 'lost', why: 'could not be reached, or broke off' };
-    if (method !== 'initialize') {
+    if (signal.aborted && method !== 'initialize') {
       void this.#tell(headers, { method: 'notifications/cancelled', params: { requestId: id } });
     }
-    return { kind: 'lost', why: 'did not answer in time' };
+    return unanswered(signal);
   }
 
   /** Resolves with nothing when the stream ends before the answer. */
@@ -168,6 +207,15 @@ export class McpSession {
     const entity = { 'content-type': 'application/json', 'content-length': Buffer.byteLength(body) };
     return this.#peer.request({ ':method': 'POST', accept, ...entity, ...headers }, body, signal);
   }
+}
+
+/** For a session the specification says 404, but servers that follow the SDK's examples say 400. */
+function isUnknownToServer(reply: McpReply): reply is Extract<McpReply, { kind: 'refused' }> & { status: 400 | 404 } {
+  return reply.kind === 'refused' && [400, 404].includes(reply.status);
+}
+
+function unanswered({ aborted }: AbortSignal): McpReply {
+  return { kind: 'lost', why: aborted ? 'did not answer in time' : 'could not be reached, or broke off' };
 }
 
 function readWhole(progress: Progress, stream: ClientHttp2Stream, status: number): Promise<McpReply | undefined> {

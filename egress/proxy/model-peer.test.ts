@@ -247,6 +247,12 @@ describe('another reply', () => {
     expect([(await response.json()).error.message, response.headers.get('retry-after')]).toEqual([message, '3']);
   });
 
+  test("names an overflow in newer vLLM's wording as one, so that the worker compacts", async () => {
+    const message = "You passed 9000 input tokens. However, the model's context length is only 8192 tokens.";
+    const { ask } = await proxied((_, response) => sendJson(response, 400, { error: { message, code: 400 } }));
+    expect((await (await ask()).json()).error.code).toBe('context_length_exceeded');
+  });
+
   test('is a 502 when the model sends garbage or is down', async () => {
     const { ask, model } = await proxied();
     model.inject({ kind: 'garbage', count: 1 });

@@ -135,8 +135,9 @@ export class ModelRelay implements Dispatcher.DispatchHandler {
     const error = isObject(reply?.error) ? reply.error : { message: reply?.error ?? reply?.message, code: undefined };
     const status = [this.#status, error.code].find(isErrorStatus) ?? 502;
     const message = typeof error.message === 'string' ? error.message : 'The reply of the model was unreadable.';
-    // dsh decides from this wording whether to compact its context and try again.
-    const code = typeof error.code === 'string' ? error.code.slice(0, 100) : 'model_error';
+    // dsh decides from the wording whether to compact its context and try again, and does not know vLLM 0.16's.
+    const otherwise = message.includes('context length is only') ? 'context_length_exceeded' : 'model_error';
+    const code = typeof error.code === 'string' ? error.code.slice(0, 100) : otherwise;
     if (status === 402 && !this.#settled) this.#scope.onPaymentRequired();
     this.#fail(status, code, this.#scope.redact(message).slice(0, maxErrorLength));
   }

@@ -102,6 +102,16 @@ describe('a list of tools', () => {
     expect(messagesTo(server, 'tools/list')).toHaveLength(4);
   });
 
+  test('goes on after an empty cursor, and leaves out only the tool that is malformed', async () => {
+    const { tools } = await toolWith({
+      'tools/list': ({ params }) => ({
+        tools: params.cursor === '' ? named('second') : [...named('first'), { name: 7 }],
+        nextCursor: '',
+      }),
+    });
+    expect(await tools.list(alice, 'mail')).toEqual({ kind: 'tools', tools: named('first', 'second') });
+  });
+
   test('that never ends is given up', async () => {
     const { tools } = await toolWith({ 'tools/list': () => ({ tools: [], nextCursor: 'more' }) });
     expect(await tools.list(alice, 'mail')).toMatchObject({

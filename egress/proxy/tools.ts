@@ -18,7 +18,8 @@ const toolSchema = z.object({
   description: z.string().default(''),
   inputSchema: z.record(z.string(), z.unknown()),
 });
-const pageSchema = z.object({ tools: z.array(toolSchema), nextCursor: z.string().nullish() });
+/** One malformed tool must not take the server's others with it. */
+const pageSchema = z.object({ tools: z.array(toolSchema.nullable().catch(null)), nextCursor: z.string().nullish() });
 
 export type ToolDescription = z.output<typeof toolSchema>;
 
@@ -75,15 +76,16 @@ export class Tools {
     const client = this.#client(holder, server);
     if (!client) return { kind: 'unknownCall' };
     const isNamed = (tool: ToolDescription) => tool.name === name;
-    if (!client.listed?.tools.some(isNamed)) {
+    let tool = client.listed?.tools.find(isNamed);
+    if (!tool) {
       const list = await this.#relist(client);
       if (list.kind !== 'tools') return list;
-      if (!list.tools.some(isNamed)) return { kind: 'unknownCall' };
+      tool = list.tools.find(isNamed);
     }
+    if (!tool) return { kind: 'unknownCall' };
 
-    const reply = await withDeadline(options, (signal) =>
-      client.session.request('tools/call', { name, arguments: args }, signal),
-    );
+    const call = { method: 'tools/call', params: { name, arguments: args }, inputSchema: tool.inputSchema };
+    const reply = await withDeadline(options, (signal) => client.session.request(call, signal));
     const outcome = outcomeOf(reply);
     // A server without sessions changes its tools unannounced; an error is the only sign.
     if (outcome.kind === 'result' && outcome.result.isError) client.listed = undefined;
@@ -132,14 +134,16 @@ async function readPages(session: McpSession): Promise<ListOutcome> {
   let length = 0;
   let cursor: string | undefined;
   for (let pages = 0; pages < maxPages; pages++) {
-    const reply = await session.request('tools/list', { cursor }, signal);
+    const reply = await session.request({ method: 'tools/list', params: { cursor } }, signal);
     if (reply.kind !== 'result') return failureOf(reply);
     const page = pageSchema.safeParse(reply.result).data;
     if (!page) return { kind: 'unavailable', why: 'sent a malformed list of tools' };
-    for (const tool of page.tools) tools.set(tool.name, tool);
+    for (const tool of page.tools) if (tool) tools.set(tool.name, tool);
     length += JSON.stringify(page).length;
     if (tools.size > maxTools || length > maxListLength) break;
-    if (!page.nextCursor) return { kind: 'tools', tools: [...tools.values()] };
+    // An empty cursor is a valid one, but servers that mean "no more" by it send it again.
+    if (typeof page.nextCursor !== 'string' || (page.nextCursor === cursor && !cursor))
+      return { kind: 'tools', tools: [...tools.values()] };
     cursor = page.nextCursor;
   }
   return { kind: 'unavailable', why: `lists more than ${maxTools} tools, ${maxPages} pages or 4 MiB` };
