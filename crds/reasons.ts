@@ -76,7 +76,7 @@ export const reasons = {
   RecordDamaged: "The holder's record fails authentication, and was left untouched.",
   RecordTooNew: "A newer runtime wrote the holder's record, which was left untouched.",
   FolderMissing: "The holder's folder is not on the pod's volume.",
-  StorageFull: "The holder's folder is at its storage limit.",
+  StorageFull: "The holder's folder is at its storage limit, or at its share of a nearly full volume.",
   Moving: 'The folder is being moved to another pod.',
   MoveFailed: 'The last attempt to move failed. The holder is served where they were, and it will be tried again.',
   NoSuchPod: 'holdfast.dev/move-to names no pod that this Harness keeps.',

@@ -145,6 +145,41 @@ import { newAgent } from './testing/scripted-pod.fixture.ts';
     expect((await team.reaches('agents', 'capped', 'RunCapReached')).status.runsToday).toBe(1);
   });
 
+  test.each([
+    ['payment', 'PaymentRequired', 'resume'],
+    ['ledger', 'LedgerFull', 'shipped'],
+  ])('a pause for %s is announced once, says how it ends, and fails no rollout', async (name, reason, remedy) => {
+    await team.agent(name, 'alice');
+    await team.reaches('agents', name, 'Manual');
+    const change = (fields: object) =>
+      team.script.homeOf(alice).edit(alice, ({ agents }) => Object.assign(agents.get(agentIdOf(name)), fields));
+    const announced = async () => (await team.list('events')).filter((event) => event.reason === reason);
+    change({ pausedBy: [name] });
+    const paused = await team.reaches('agents', name, reason);
+    expect(conditionOf(paused, 'Ready').status).toBe('True');
+    expect(conditionOf(paused, 'Paused').message).toContain(remedy);
+    change({ skippedSlots: 3 });
+    await team.reaches('agents', name, ({ skippedSlots }) => skippedSlots === 3);
+    await until('the event', async () => (await announced()).length);
+    expect(await announced()).toHaveLength(1);
+  });
+
+  test('an operator with no ledger sink tells its pods so', () => {
+    expect(team.script.commands.find(({ type }) => type === 'setLedgerSink')).toMatchObject({ present: false });
+  });
+
+  test('however often an Agent has run, its status holds ten runs and stays small', async () => {
+    await team.agent('veteran', 'alice');
+    await team.reaches('agents', 'veteran', 'Manual');
+    const times = { admittedAt: Date.now(), startedAt: Date.now(), endedAt: Date.now() };
+    const run = { id: '20270102-090000-abcdef', slot: { kind: 'request', seq: 0 }, ...times, outcome: 'Succeeded' };
+    const runs = Array(50).fill({ ...run, tokens: 9000 });
+    team.script.homeOf(alice).edit(alice, ({ agents }) => (agents.get(agentIdOf('veteran')).runs = runs));
+    const { status } = await team.reaches('agents', 'veteran', ({ lastRuns }) => lastRuns);
+    expect(status.lastRuns).toHaveLength(10);
+    expect(JSON.stringify(status).length).toBeLessThan(4096);
+  });
+
   test('a private agent is mirrored with nothing but its trigger, for as long as it exists', async () => {
     const id = 'f'.repeat(20);
     const edit = (trigger?: object) =>
@@ -177,7 +212,7 @@ import { newAgent } from './testing/scripted-pod.fixture.ts';
     await sleep(2000);
     expect(await writes()).toBe(0);
     expect(new Set(team.script.commands.slice(told).map(({ type }) => type))).toEqual(
-      new Set(['setSiblings', 'setMaxWorkers']),
+      new Set(['setSiblings', 'setMaxWorkers', 'setLedgerSink']),
     );
     expect(operator.log).not.toContain('"level":"error"');
   });

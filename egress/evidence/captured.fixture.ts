@@ -4,12 +4,12 @@ import { describe, test } from '@jest/globals';
 import { derObjectsIn } from './vendor-files.ts';
 
 /** Reports and requests captured from real machines. They are other projects' files, so they live beside the checkout. */
-export const capturedDir = join(import.meta.dirname, '../../../shared/evidence');
+export const capturedDir = process.env.HOLDFAST_EVIDENCE || join(import.meta.dirname, '../../../shared/evidence');
 const present = existsSync(capturedDir);
 
 export function describeCaptured(title: string, body: () => void): void {
   if (present) describe(title, body);
-  else test.skip(`${title} (../shared/evidence is absent)`, body);
+  else test.skip(`${title} (set HOLDFAST_EVIDENCE to a folder of captured evidence)`, body);
 }
 
 export const capturedFile = (...path: string[]) => readFileSync(join(capturedDir, ...path));

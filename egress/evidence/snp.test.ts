@@ -73,6 +73,21 @@ describe('a signed report', () => {
   });
 });
 
+test('a report with any bytes in any place is either read or refused with a reason', async () => {
+  const damage = fc.tuple(fc.nat(SNP_REPORT_BYTES - 1), fc.uint8Array({ minLength: 1, maxLength: 64 }));
+  const whole = reportWith();
+  const property = fc.property(fc.array(damage, { maxLength: 20 }), (patches) => {
+    const report = Buffer.from(whole);
+    for (const [offset, bytes] of patches) Buffer.from(bytes).copy(report, offset);
+    try {
+      expect(parseSnpReport(report).claims.reportData).toHaveLength(128);
+    } catch (error) {
+      expect(error).toBeInstanceOf(AttestationError);
+    }
+  });
+  await fc.assert(property, { seed: 3, numRuns: 2000 });
+});
+
 test('whatever a report holds, its fields come back as they were written', async () => {
   const bytes = (length: number) => fc.uint8Array({ minLength: length, maxLength: length }).map(Buffer.from);
   const property = fc.property(bytes(32), bytes(64), (identity, data) => {

@@ -23,7 +23,7 @@ export const MAX_FRAME_BYTES = 1024 * 1024;
 
 export const helloSchema = z.object({ version: z.literal(VERSION), context: z.base64().length(44) });
 
-export const evidenceSchema = z.strictObject({
+const evidenceSchema = z.strictObject({
   format: z.enum(['snp', 'tdx']),
   report: z.base64().max(64 * 1024),
   collateral: collateralSchema.optional(),

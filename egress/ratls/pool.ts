@@ -3,7 +3,7 @@ import { connectAttested, type ConnectOptions } from './connect.ts';
 import { MAX_CONNECTION_AGE_MS } from './messages.ts';
 
 /** Holds each request back until its connection is attested. The origin's host is never dialled: `open` is. */
-export function attestedConnector(options: ConnectOptions): buildConnector.connector {
+function attestedConnector(options: ConnectOptions): buildConnector.connector {
   return (_origin, callback) => {
     connectAttested(options).then(
       ({ socket }) => callback(null, socket),

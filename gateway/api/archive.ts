@@ -4,7 +4,7 @@ import { pipeline } from 'node:stream/promises';
 import { extract, pack } from 'tar-stream';
 import { agentsDirectory, filesDirectory, isInside, sessionsDirectory, writableEntries } from './folder-layout.ts';
 
-export const MAX_ARCHIVE_ENTRIES = 1_000_000;
+const MAX_ARCHIVE_ENTRIES = 1_000_000;
 const MAX_PATH_BYTES = 4096;
 
 export class ArchiveError extends Error {

@@ -4,7 +4,7 @@ import { digestSchema, timeSchema } from './ids.ts';
 
 export const filesSchema = z.record(z.string().max(1024), z.string());
 
-export const askSubjectSchema = z.discriminatedUnion('kind', [
+const askSubjectSchema = z.discriminatedUnion('kind', [
   /** Approving it is signing it. */
   z.object({
     kind: z.literal('definition'),

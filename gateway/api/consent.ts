@@ -8,7 +8,6 @@ import type { SigningKey } from '../../egress/keys/signing-key.ts';
 import { countSchema, digestSchema, ledgerHeadSchema, publicKeySchema, timeSchema } from './ids.ts';
 
 export const CONSENT_LIFETIME_MS = 90 * 24 * 60 * 60 * 1000;
-export const FOLDER_KEY_BYTES = 32;
 
 export const consentSchema = z.strictObject({
   /** With the platform class, picks the folder key. */

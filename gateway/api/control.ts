@@ -14,7 +14,7 @@ const holder = publicKeySchema;
 const agent = agentIdSchema;
 const podName = z.string().max(253);
 
-export const siblingSchema = z.object({
+const siblingSchema = z.object({
   name: podName,
   host: z.string().max(253),
   port: z.number().int().min(1).max(65535),
@@ -78,7 +78,7 @@ export type CommandResult = z.infer<typeof resultSchema>;
 const cursorSchema = z.object({ boot: z.string().max(64), revision: countSchema });
 export type Cursor = z.infer<typeof cursorSchema>;
 
-export const changesSchema = z.object({
+const changesSchema = z.object({
   cursor: cursorSchema,
   /** This is the whole state: forget what was known of the pod. */
   reset: z.boolean(),
@@ -90,7 +90,7 @@ export const changesSchema = z.object({
 });
 export type Changes = z.infer<typeof changesSchema>;
 
-export const podEventSchema = z.object({
+const podEventSchema = z.object({
   at: timeSchema,
   code: z.string().max(64),
   holder: holder.optional(),

@@ -15,10 +15,10 @@ export const INTERFACE_PREFIX = '/interface';
 const name = z.string().min(1).max(256);
 const nothing = z.object({});
 
-export const holderAgentSchema = agentStateSchema.omit({ holder: true, offer: true }).extend({ name });
+const holderAgentSchema = agentStateSchema.omit({ holder: true, offer: true }).extend({ name });
 export type HolderAgent = z.infer<typeof holderAgentSchema>;
 
-export const overviewSchema = z.object({
+const overviewSchema = z.object({
   /** Changes whenever anything below does. */
   revision: z.string().max(128),
   state: holderStateSchema,

@@ -4,7 +4,7 @@
 // run of entries vouches for every byte of them, and a verifier need not check the others.
 import { createCipheriv, createDecipheriv, hash, sign, verify, type KeyObject } from 'node:crypto';
 
-export const LEDGER_VERSION = 1;
+const LEDGER_VERSION = 1;
 export const MAX_LINE_BYTES = 128 * 1024;
 
 /** Carried by the first entry of each epoch: a run of entries under one random key. */

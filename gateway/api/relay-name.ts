@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
 
 /** Stands for a holder's key in a TLS server name, whose labels are too short and ignore case. */
-export function relayLabelOf(holderKey: string): string {
+function relayLabelOf(holderKey: string): string {
   return hash('sha256', holderKey).slice(0, 32);
 }
 

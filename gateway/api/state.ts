@@ -85,7 +85,7 @@ const runFields = {
   startedAt: timeSchema.optional(),
 };
 
-export const activeRunSchema = z.object({ ...runFields, phase: z.enum(['Queued', 'PeerUnavailable', 'Running']) });
+const activeRunSchema = z.object({ ...runFields, phase: z.enum(['Queued', 'PeerUnavailable', 'Running']) });
 export type ActiveRun = z.infer<typeof activeRunSchema>;
 
 export const endedRunSchema = z.object({
