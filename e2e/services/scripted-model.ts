@@ -12,8 +12,14 @@ const model = 'scripted';
 const apology =
   'I am a scripted stand-in, not a language model. I can triage an inbox, and propose an inbox assistant in chat.';
 
+interface Manner {
+  stream: boolean;
+  /** Stock dsh cannot call a tool through a server that sends these. The proxy mends them. */
+  nullNames: boolean;
+}
+
 /** An OpenAI-compatible server with no model in it: fixed rules work from the prompt and the tool results. */
-export function scriptedModel(): Service {
+export function scriptedModel({ nullNames = true } = {}): Service {
   return new Service({
     async serve(request, response, body) {
       if (request.url === '/v1/models') {
@@ -25,7 +31,12 @@ export function scriptedModel(): Service {
         const asked = requestSchema.parse(body);
         const move = nextMove(turnOf(asked));
         if (move.delayMs) await sleep(move.delayMs, undefined, { ref: false });
-        answer(response, move, asked.stream === true, Number(request.headers['content-length'] ?? 0));
+        answer(
+          response,
+          move,
+          { stream: asked.stream === true, nullNames },
+          Number(request.headers['content-length'] ?? 0),
+        );
       } catch (error) {
         sendJson(response, 400, { error: { message: String(error) } });
       }
@@ -37,7 +48,12 @@ export function nextMove(turn: Turn): Move {
   return followScript(turn) ?? proposeAssistant(turn) ?? triageInbox(turn) ?? { say: apology };
 }
 
-function answer(response: ServerResponse, { say = '', calls = [] }: Move, stream: boolean, requestBytes: number): void {
+function answer(
+  response: ServerResponse,
+  { say = '', calls = [] }: Move,
+  { stream, nullNames }: Manner,
+  requestBytes: number,
+): void {
   const toolCalls = calls.map(({ tool, args = {} }, index) => ({
     index,
     id: `call_${randomUUID()}`,
@@ -62,7 +78,7 @@ function answer(response: ServerResponse, { say = '', calls = [] }: Move, stream
     // As some real servers do it: the name first, then the arguments beside a null name.
     ...toolCalls.flatMap((call) => [
       { tool_calls: [{ ...call, function: { ...call.function, arguments: '' } }] },
-      { tool_calls: [{ index: call.index, function: { ...call.function, name: null } }] },
+      { tool_calls: [{ index: call.index, function: { ...call.function, name: nullNames ? null : undefined } }] },
     ]),
   ];
   const chunks = [

@@ -8,9 +8,7 @@ import { generateSigningKey } from '../../../egress/keys/signing-key.ts';
 import { agentIdOf } from '../../../gateway/api/ids.ts';
 import { endorseLedger } from '../../../gateway/api/ledger-key.ts';
 import type { JournalRecord } from '../../../gateway/journal/journal.ts';
-import { reduce } from '../../../gateway/journal/reduce.ts';
-import { emptyJournal } from '../../../gateway/journal/state.ts';
-import { HolderRecord } from '../../../gateway/record/holder-record.ts';
+import { createJournal, openJournal } from '../../../gateway/journal/open-journal.ts';
 import { medians, millisecondsOf, sample } from '../statistics.ts';
 import type { Trial } from '../trial.ts';
 
@@ -40,9 +38,9 @@ export function journal(days: number): Trial<'openMs' | 'commitMs' | 'kb'> {
     async run(rig) {
       await using scratch = await rig.scratchDirectory();
       const [holder, folderKey] = [generateSigningKey(), randomBytes(32)];
-      const options = { dir: scratch.path, folderKey, reduce, ledgerReaders: [] };
+      const options = { dir: scratch.path, folderKey, ledgerReaders: [] };
       const endorsement = await endorseLedger(folderKey, holder);
-      let record = await HolderRecord.create({ ...options, initial: emptyJournal([]), endorsement });
+      let record = await createJournal(options, endorsement, []);
       const definition = definitionSchema.parse({ name, instructions: 'You sort mail.', trigger: { every: '10m' } });
       const revision = { definition, digest: definitionDigest(definition), signer: holder.publicKey, signedAt: start };
       await record.commit([{ type: 'accepted', agent, revision, trigger: 'every 10m', unrun: 0, at: start }]);
@@ -55,7 +53,7 @@ export function journal(days: number): Trial<'openMs' | 'commitMs' | 'kb'> {
       const samples = await sample(51, async () => {
         const commitMs = await millisecondsOf(() => recordRun(record, runs++));
         await record.close();
-        const openMs = await millisecondsOf(async () => (record = await HolderRecord.open(options)));
+        const openMs = await millisecondsOf(async () => (record = await openJournal(options)));
         return { commitMs, openMs, kb: (await stat(join(scratch.path, 'journal'))).size / 1000 };
       });
       await record.close();

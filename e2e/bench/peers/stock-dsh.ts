@@ -100,10 +100,10 @@ export const stockMemory: Trial<'mb'> = {
     const fleet = await rig.fleet('busy');
     await using dsh = await standingPod(fleet, 'stock-memory');
     const workload = new Workload(fleet.model, 120_000);
-    // They end with the pod.
-    void Promise.allSettled(Array.from({ length: awakeAtOnce }, () => dsh.run(workload)));
-    await workload.untilWritten(awakeAtOnce);
+    // In turn, since each rewrites the profile as it boots. They end with the pod.
+    await sample(awakeAtOnce, (index) => Promise.race([dsh.run(workload), workload.untilWritten(index + 1)]));
     const running = processesOf(dsh.pod).filter(({ command }) => command.includes(entry));
+    if (running.length !== awakeAtOnce) throw new Error(`Only ${running.length} of them are running.`);
     return { mb: sum(running.map((each) => memoryOf(each, 'Pss'))) / awakeAtOnce };
   },
 };

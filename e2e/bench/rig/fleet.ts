@@ -57,7 +57,7 @@ export class Fleet {
   static async install(namespace: string): Promise<Fleet> {
     await using cleanUp = new AsyncDisposableStack();
     const site = cleanUp.adopt(await Site.create(namespace), (made) => made.close({ keep: Boolean(process.env.KEEP) }));
-    const model = cleanUp.adopt(await scriptedModel().listen(), (service) => service.close());
+    const model = cleanUp.adopt(await scriptedModel({ nullNames: false }).listen(), (service) => service.close());
     await Promise.all([site.installChart({ replicas: 2, ledger: { stdout: true } }), site.applyFront('mail')]);
     const { spec } = await site.kubectl.get<V1Service>('service/holdfast-relay');
     const relay = { host: String(spec?.clusterIP), port: Number(spec?.ports?.[0]?.port) };
