@@ -7,6 +7,7 @@ import type { Handlers } from './serve-methods.ts';
 
 type Refusal = CommandRefusal | undefined | void;
 type AgentCommand = Extract<Command, { agent: string }>;
+type HolderCommand = AgentCommand | Extract<Command, { type: 'moveHolder' | 'markShipped' | 'offerAgent' }>;
 
 export function controlHandlers(pod: Pod): Handlers<typeof controlMethods> {
   const { changes, events, volume } = pod.services;
@@ -70,8 +71,12 @@ async function perform(pod: Pod, command: Command): Promise<Refusal> {
       return pod.release(command.holder, command.livesElsewhere ?? false);
     case 'purgeHolder':
       return (await pod.purge(command.holder)) ? undefined : 'StillPlaced';
+    default:
+      return performOnHolder(pod, command);
   }
+}
 
+async function performOnHolder(pod: Pod, command: HolderCommand): Promise<Refusal> {
   const placed = pod.placed.get(command.holder);
   if (!placed) return 'NotPlaced';
   if (command.type === 'moveHolder') {

@@ -1,4 +1,4 @@
-import { setInterval } from 'node:timers/promises';
+import { pause } from '../../egress/proxy/pause.ts';
 import type { Pod } from './pod.ts';
 
 const ROUND_MS = 5000;
@@ -22,13 +22,9 @@ export async function keepUp(pod: Pod, signal: AbortSignal): Promise<void> {
     }
   };
 
-  try {
-    for await (const _ of setInterval(ROUND_MS, undefined, { signal })) {
-      pod.replicator.copies.dropExpired();
-      for (const holder of pod.placed.values()) void attempt('ExpiryFailed', holder.expire(), holder.key);
-      tidying ??= tidy().finally(() => (tidying = undefined));
-    }
-  } catch (error) {
-    if (!signal.aborted) throw error;
+  for (await pause(ROUND_MS, signal); !signal.aborted; await pause(ROUND_MS, signal)) {
+    pod.replicator.copies.dropExpired();
+    for (const holder of pod.placed.values()) void attempt('ExpiryFailed', holder.expire(), holder.key);
+    tidying ??= tidy().finally(() => (tidying = undefined));
   }
 }

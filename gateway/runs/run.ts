@@ -97,10 +97,10 @@ export class Run {
   }
 
   /** A peer that hangs must not hold up a cancel or a revocation. */
-  async #unlessStopped<T>(work: Promise<T>): Promise<T | undefined> {
+  #unlessStopped<T>(work: Promise<T>): Promise<T | undefined> {
     const stopped = Promise.withResolvers<undefined>();
-    using _listener = addAbortListener(this.#stop.signal, () => stopped.resolve(undefined));
-    return await Promise.race([work, stopped.promise]);
+    const listener = addAbortListener(this.#stop.signal, () => stopped.resolve(undefined));
+    return Promise.race([work, stopped.promise]).finally(() => listener[Symbol.dispose]());
   }
 
   async #waitForPeers(): Promise<void> {

@@ -104,12 +104,12 @@ export class Replicator {
     const unasked = (link: Link) =>
       wanting.filter((holder) => !this.#asked.get(holder)?.has(link) && !this.#links.get(link)?.has(holder.key));
     // A holder who has just moved here may find their copy on this very pod.
-    const found = this.copies
+    const found: { grant: Grant; from: Candidate }[] = this.copies
       .give(
         wanting.map(({ key }) => key),
         attester,
       )
-      .map((grant) => ({ grant, from: attester as Candidate }));
+      .map((grant) => ({ grant, from: attester }));
     const done = await this.#onEachLink(async (link) => {
       const holders = unasked(link);
       if (holders.length === 0) return;

@@ -46,7 +46,8 @@ export class TestDisk {
   }
 
   contains(text: string): boolean {
-    return spawnSync('grep', ['-qaF', '--', text, this.device]).status === 0;
+    // Without -a, grep skips the holes.
+    return spawnSync('grep', ['-qF', '--', text, this.device]).status === 0;
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
