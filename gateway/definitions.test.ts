@@ -187,6 +187,14 @@ describeMounted('definitions', () => {
     expect(await alice.asks()).toEqual([]);
   });
 
+  test('a command that the pod cannot read is refused alone', async () => {
+    const alice = await harness.enrol();
+    const offer = { type: 'offerAgent', holder: alice.holder, ...(await alice.signed({})) } as const;
+    const unreadable = [{ type: 'fromTheFuture' } as any, { ...offer, signature: 'x'.repeat(5000) }];
+    expect(await alice.pod.send(...unreadable, offer)).toEqual(['InvalidCommand', 'InvalidCommand', undefined]);
+    expect((await alice.agent())!.schedule).toBeDefined();
+  });
+
   test('a request nested too deeply to be written again is refused', async () => {
     const [pod] = harness.pods;
     const body = `{"commands":[],"deep":${'['.repeat(50_000)}${']'.repeat(50_000)}}`;

@@ -58,6 +58,7 @@ export const commandSchema = z.discriminatedUnion('type', [
 export type Command = z.infer<typeof commandSchema>;
 
 export const commandRefusals = [
+  'InvalidCommand',
   'NotPlaced',
   'NotConsented',
   'StillPlaced',
@@ -104,7 +105,8 @@ export const controlMethods = {
    * Once `changes` has reached `cursor`, it shows their effects.
    */
   commands: {
-    input: z.object({ commands: z.array(commandSchema).max(MAX_BATCH_COMMANDS) }),
+    // A command that this pod cannot read, as from a newer operator, must not cost the rest of its batch.
+    input: z.object({ commands: z.array(commandSchema.nullable().catch(null)).max(MAX_BATCH_COMMANDS) }),
     output: z.object({ results: z.array(resultSchema), cursor: cursorSchema }),
   },
   /** A long poll: answers as soon as anything changed after the cursor, or with `pod` alone when the wait is over. */

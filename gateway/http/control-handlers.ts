@@ -30,12 +30,13 @@ export function controlHandlers(pod: Pod): Handlers<typeof controlMethods> {
 }
 
 /** Holders go side by side, so that their journals are written together. */
-async function runBatch(pod: Pod, commands: Command[]): Promise<CommandResult[]> {
+async function runBatch(pod: Pod, commands: (Command | null)[]): Promise<CommandResult[]> {
   const { pool, events } = pod.services;
   // Starting a worker stalls the event loop, and would make the rest of the batch late.
   const startRuns = pool.hold();
   const lastOf = new Map<string, Promise<unknown>>();
-  const results = commands.map((command) => {
+  const results = commands.map((command): Promise<CommandResult> => {
+    if (!command) return Promise.resolve({ refusal: 'InvalidCommand', at: Date.now() });
     const holder = 'holder' in command ? command.holder : '';
     const result = Promise.all([lastOf.get(holder), lastOf.get('')])
       .then(() => perform(pod, command))
