@@ -229,6 +229,10 @@ for (const sealing of ['gocryptfs', 'fscrypt'] as const) {
       const { folder } = await enrol(volume);
       await write(folder, 'kept', 'From before.');
       const lease = await folder.open();
+      // Files that are deleted while open make the work for e2fsck that it would rather leave to a person.
+      const held = ['a', 'b', 'c'].map((name) => fs.openSync(join(lease.path, name), 'w'));
+      for (const name of ['a', 'b', 'c']) await rm(join(lease.path, name));
+      await lease.flush();
       const filler = join(volume.memory, 'disk/filler');
       spawnSync('sh', ['-c', 'fallocate -l 1G "$0"; cat /dev/zero >>"$0"', filler]);
       for (let name = 0; !lease.lost.aborted && name < 400; name++) {
@@ -237,6 +241,7 @@ for (const sealing of ['gocryptfs', 'fscrypt'] as const) {
           .catch(() => sleep(50));
       }
       const lost = lease.lost.aborted;
+      for (const fd of held) await new Promise((resolve) => fs.close(fd, resolve));
       await lease.release();
       expect(lost).toBe(true);
       await expect(folder.open()).rejects.toMatchObject({ reason: 'VolumeFull' });

@@ -1,12 +1,25 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import type { FileHandle } from 'node:fs/promises';
+import { rm, writeFile, type FileHandle } from 'node:fs/promises';
 import { DISK_TOOL_UID, type BlockDevice } from './devices.ts';
 
 export const BLOCK_BYTES = 4096;
 
 /** resize2fs leaves out a last block group that is too small to be of use. */
 const LEAST_GROWTH_BYTES = 8 * 2 ** 20;
+
+/**
+ * After any error e2fsck distrusts the list of files that were deleted while still open, and then stops to ask about
+ * them (these two problems). Finishing those deletions loses nothing.
+ */
+const CHECK_SETTINGS = `[problems]
+0x010036 = {
+  preen_ok = true
+}
+0x010037 = {
+  preen_ok = true
+}
+`;
 
 export interface Superblock {
   label: string;
@@ -35,12 +48,12 @@ export function isWorthGrowing(from: number, to: number): boolean {
   return to - from >= LEAST_GROWTH_BYTES;
 }
 
-async function diskTool(program: string, args: string[]): Promise<number> {
+async function diskTool(program: string, args: string[], env = {}): Promise<number> {
   const child = spawn(program, args, {
     uid: DISK_TOOL_UID,
     gid: DISK_TOOL_UID,
     cwd: '/',
-    env: { PATH: '/usr/sbin:/sbin' },
+    env: { PATH: '/usr/sbin:/sbin', ...env },
     stdio: 'ignore',
   });
   const [status] = (await once(child, 'exit')) as [number | null];
@@ -65,6 +78,9 @@ export async function format(device: BlockDevice, bytes: number, label: string, 
 /** Mends what can be mended without loss, and grows to `bytes`. False if the damage needs a person. */
 export async function checkAndGrow(device: BlockDevice, found: Superblock, bytes: number): Promise<boolean> {
   const grows = isWorthGrowing(found.bytes, bytes);
-  if ((await diskTool('e2fsck', [grows ? '-fp' : '-p', device.path])) >= 4) return false;
+  const settings = `${device.path}.conf`;
+  await writeFile(settings, CHECK_SETTINGS);
+  const checking = diskTool('e2fsck', [grows ? '-fp' : '-p', device.path], { E2FSCK_CONFIG: settings });
+  if ((await checking.finally(() => rm(settings))) >= 4) return false;
   return !grows || (await diskTool('resize2fs', ['-f', device.path, blocksIn(bytes)])) === 0;
 }
