@@ -59,8 +59,10 @@ export async function runProcess(options: ProcessOptions, work: (host: Host) => 
 
   const registry = new Registry();
   collectDefaultMetrics({ register: registry, eventLoopMonitoringPrecision: 100 });
-  // Their labels come and go with the sockets and timers of the moment.
-  for (const name of ['handles', 'requests', 'resources']) registry.removeSingleMetric(`nodejs_active_${name}`);
+  // Their labels come and go with the sockets and timers of the moment, and promtool refuses a gauge named `_total`.
+  for (const name of ['handles', 'requests', 'resources']) {
+    for (const suffix of ['', '_total']) registry.removeSingleMetric(`nodejs_active_${name}${suffix}`);
+  }
   const metrics = kitMetrics(registry);
   const log = pino(
     { level: options.logLevel, base: undefined, formatters: { level: (level) => ({ level }) } },
