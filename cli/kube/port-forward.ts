@@ -42,6 +42,9 @@ export async function portForward(cluster: Cluster, pod: string, port: number): 
     else if (!stream.push(payload)) socket.pause();
   });
   socket.on('close', () => stream.push(null));
+  // A refusal can arrive with the upgrade. It waits for a reader, and is no crash if that reader has gone.
+  socket.once('open', () => socket.pause());
+  stream.on('error', () => undefined);
 
   await once(socket, 'open').catch((error: unknown) => {
     throw new NotYet(`Cannot port-forward to pod ${pod}: ${messageOf(error)}`);
