@@ -23,6 +23,11 @@ export interface FolderContents {
   skills: { name: string; files: Files }[];
 }
 
+interface Amount {
+  files: number;
+  bytes: number;
+}
+
 export async function* folderFiles({ agents, skills }: FolderContents, history: AsyncIterable<ArchivedFile>) {
   const under = (directory: string, files: Files) =>
     Object.entries(files).map(([path, text]) => textFile(`${directory}/${path}`, text));
@@ -39,10 +44,10 @@ export async function* historyIn(archive: string): AsyncGenerator<ArchivedFile> 
 }
 
 /** Reads the archive to its end and checks every definition, so that a bad one is refused before anything is sent. */
-export async function readFolderArchive(archive: string): Promise<FolderContents & { historyFiles: number }> {
+export async function readFolderArchive(archive: string): Promise<FolderContents & { history: Amount }> {
   const folders = { [agentsDirectory]: new Map<string, Files>(), [skillsDirectory]: new Map<string, Files>() };
   let versioned = false;
-  let historyFiles = 0;
+  const history = { files: 0, bytes: 0 };
   let bytes = 0;
 
   for await (const file of readArchive(createReadStream(archive), warnOfSkipped)) {
@@ -53,7 +58,8 @@ export async function readFolderArchive(archive: string): Promise<FolderContents
       checkVersion(archive, await textOf(file, where));
       versioned = true;
     } else if (isHistory(file.path)) {
-      historyFiles++;
+      history.files++;
+      history.bytes += file.size;
     } else if ((top === agentsDirectory || top === skillsDirectory) && path.length > 0) {
       // Each entry costs memory, however short it is.
       if ((bytes += file.size + 4096) > MAX_DEFINITIONS_BYTES)
@@ -67,7 +73,7 @@ export async function readFolderArchive(archive: string): Promise<FolderContents
   if (!versioned) throw notAnExport(archive);
 
   return {
-    historyFiles,
+    history,
     agents: [...folders.agents].map(([name, files]) =>
       inFolder(agentDirectory(name), () => parseAgentFolder(name, files)),
     ),

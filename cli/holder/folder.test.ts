@@ -150,6 +150,14 @@ test.each([
   expect(pod.uploaded).toBeUndefined();
 });
 
+test('an archive that cannot fit is refused before it is sent', async () => {
+  await pod.boot({ limits: { storage: '1Mi' } });
+  await holdfastJson('consent', '--yes');
+  writeFileSync(home('in.tar'), await tarOf([manifest, { ...report, text: 'x'.repeat(2 ** 20 + 1) }]));
+  expect((await holdfast('folder', 'import', home('in.tar'), '--yes')).stderr).toContain('may hold 1Mi');
+  expect(pod.uploaded).toBeUndefined();
+});
+
 test('destroying asks first, and lets the next consent make a new folder', async () => {
   expect((await holdfast('folder', 'destroy')).code).toBe(2);
   expect(pod.sent('destroy')).toEqual([]);

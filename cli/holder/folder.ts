@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { digestOf } from '../../crds/digest.ts';
+import { parseQuantity } from '../../crds/quantity.ts';
 import { readArchive, writeArchive } from '../../gateway/api/archive.ts';
 import { writeAtomically } from '../atomic-file.ts';
 import { Refusal } from '../failure.ts';
@@ -10,6 +11,7 @@ import { confirm } from '../prompt.ts';
 import { storeAgent } from './agent-files.ts';
 import { warnOfSkipped } from './archive.ts';
 import { describeTrigger } from './ask-view.ts';
+import { runtimeOf } from './facts.ts';
 import { folderFiles, historyIn, readFolderArchive } from './folder-archive.ts';
 import { withSession } from './session.ts';
 
@@ -30,10 +32,17 @@ export async function exportFolder(path: string, options: HolderOptions & { forc
 
 export async function importFolder(path: string, options: HolderOptions & ConfirmOptions & { replace?: boolean }) {
   if (!(await stat(path).catch(() => undefined))?.isFile()) throw new Refusal(`There is no file ${path}.`);
-  const archived = await readFolderArchive(path);
+  const { history, ...archived } = await readFolderArchive(path);
 
   await withSession(options, async (session) => {
     const { client } = session;
+    const { storage } = runtimeOf(session.connection.pod).limits;
+    if (history.bytes > parseQuantity(storage)) {
+      const size = Math.ceil(history.bytes / 2 ** 20);
+      throw new Refusal(
+        `${path} holds ${size} MiB of history, and your folder may hold ${storage}. Ask for more room.`,
+      );
+    }
     const current = await client.call('definitions', {});
     const verdict = (incoming: object, present: object | undefined, replaceable = true) => {
       if (present === undefined) return 'add';
@@ -59,20 +68,18 @@ export async function importFolder(path: string, options: HolderOptions & Confir
     });
     const steps = [...skills, ...agents];
 
-    note(table(steps.map(({ action, kind, name, detail }) => [action, kind, name, detail])));
-    note(
-      `${archived.historyFiles} files of history will be added. A file that your folder has already stays as it is.`,
-    );
+    if (steps.length > 0) note(table(steps.map(({ action, kind, name, detail }) => [action, kind, name, detail])));
+    note(`Files of history to add: ${history.files}. A file that your folder has already stays as it is.`);
     await confirm(options, 'Importing signs these agents as yours.');
 
     // History first, so that no agent runs without its state.
-    if (archived.historyFiles > 0) await client.uploadArchive(writeArchive(historyIn(path)));
+    if (history.files > 0) await client.uploadArchive(writeArchive(historyIn(path)));
     for (const { action, store } of steps) if (action === 'add' || action === 'replace') await store();
 
     const kept = steps.filter(({ action }) => action === 'keep yours').length;
     emit(
       options,
-      { items: steps.map(({ kind, name, action }) => ({ kind, name, action })), historyFiles: archived.historyFiles },
+      { items: steps.map(({ kind, name, action }) => ({ kind, name, action })), historyFiles: history.files },
       `Imported ${path}.${kept > 0 && !options.replace ? ` Kept ${kept} of yours that differ; --replace takes the archive's.` : ''}`,
     );
   });
