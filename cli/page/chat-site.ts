@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import type { IncomingHttpHeaders, IncomingMessage } from 'node:http';
 import { pipeline } from 'node:stream/promises';
 import type { Dispatcher } from 'undici';
@@ -7,6 +8,8 @@ import { HttpRefusal } from '../failure.ts';
 import { NEEDS_TOKEN, type Site, type Token } from './local-origin.ts';
 import { readBody } from './request-body.ts';
 
+const COOKIE = 'holdfast-chat=';
+
 // Lists of what passes, since the browser's cookies are no business of the pod, and a worker must not redirect the
 // browser, set a cookie or loosen the content policy.
 const toPod = /^(accept|accept-encoding|accept-language|content-type|sec-websocket-.*)$/;
@@ -14,23 +17,22 @@ const fromPod = /^(content-type|content-length|content-encoding|sec-websocket-.*
 
 /** dsh's interface, carried over the holder's attested connections. */
 export function chatSite(pod: Dispatcher, token: Token): Site {
-  // Browsers share cookies between ports, so two of these must not share a name.
-  const cookieName = ({ socket }: IncomingMessage) => `holdfast-chat-${socket.localPort}`;
   const pathOf = (request: IncomingMessage) => {
-    const prefix = `${cookieName(request)}=`;
     const cookies = request.headers.cookie?.split(/; */) ?? [];
-    if (!cookies.some((cookie) => cookie.startsWith(prefix) && token.matches(cookie.slice(prefix.length)))) {
+    if (!cookies.some((cookie) => cookie.startsWith(COOKIE) && token.matches(cookie.slice(COOKIE.length)))) {
       throw new HttpRefusal(403, NEEDS_TOKEN);
     }
     return INTERFACE_PREFIX + request.url;
   };
 
   return {
+    // Browsers send a cookie to every port of its host, so the host is one that no other server can name.
+    hostname: `chat-${randomBytes(10).toString('hex')}.localhost`,
     contentPolicy: interfaceContentPolicy,
 
     async request(request, response) {
       if (request.url?.startsWith('/?token=') && token.matches(request.url.slice('/?token='.length))) {
-        const cookie = `${cookieName(request)}=${token.text}; Path=/; HttpOnly; SameSite=Lax`;
+        const cookie = `${COOKIE}${token.text}; Path=/; HttpOnly; SameSite=Lax`;
         return void response.writeHead(303, { location: '/', 'set-cookie': cookie }).end();
       }
       const path = pathOf(request);

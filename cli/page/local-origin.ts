@@ -1,7 +1,7 @@
 import { hash, randomBytes, timingSafeEqual } from 'node:crypto';
 import { once } from 'node:events';
-import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
-import type { AddressInfo } from 'node:net';
+import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
+import { createServer as createListener, type AddressInfo, type Server } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { codeOf, HttpRefusal, messageOf, Refusal } from '../failure.ts';
 
@@ -18,6 +18,8 @@ export class Token {
 }
 
 export interface Site {
+  /** A name under `localhost`, in place of the address. */
+  hostname?: string;
   contentPolicy: string;
   request(request: IncomingMessage, response: ServerResponse): Promise<void>;
   upgrade?(request: IncomingMessage, socket: Duplex, head: Buffer): Promise<void>;
@@ -35,7 +37,22 @@ export async function serveLocally(site: Site, port = 0): Promise<LocalOrigin> {
     sockets.add(socket);
     socket.once('close', () => sockets.delete(socket));
   });
-  const host = `${LOOPBACK}:${await listen(server, port)}`;
+  // Browsers try ::1 first for a name, so nobody else may have this port there.
+  const overIpv6 = createListener((socket) => server.emit('connection', socket));
+  const close = () => {
+    server.close();
+    overIpv6.close();
+    for (const socket of sockets) socket.destroy();
+  };
+  try {
+    port = await listen(server, port, LOOPBACK);
+    if (site.hostname) await listen(overIpv6, port, '::1').catch(unlessIpv6IsOff);
+  } catch (error) {
+    close();
+    const why = codeOf(error) === 'EADDRINUSE' ? 'it is in use' : messageOf(error);
+    throw new Refusal(`Cannot listen on port ${port}: ${why}. Choose another, or leave the option out.`);
+  }
+  const host = `${site.hostname ?? LOOPBACK}:${port}`;
 
   server.on('request', (request: IncomingMessage, response: ServerResponse) => {
     response.setHeaders(protectiveHeaders(site.contentPolicy));
@@ -58,29 +75,21 @@ export async function serveLocally(site: Site, port = 0): Promise<LocalOrigin> {
     serve().catch((error: unknown) => socket.end(`HTTP/1.1 ${statusOf(error)} Refused\r\nconnection: close\r\n\r\n`));
   });
 
-  return {
-    origin: `http://${host}`,
-    close() {
-      server.close();
-      for (const socket of sockets) socket.destroy();
-    },
-  };
+  return { origin: `http://${host}`, close };
 }
 
-async function listen(server: Server, port: number): Promise<number> {
-  try {
-    await once(server.listen(port, LOOPBACK), 'listening');
-  } catch (error) {
-    const why = codeOf(error) === 'EADDRINUSE' ? 'it is in use' : messageOf(error);
-    throw new Refusal(`Cannot listen on port ${port}: ${why}. Choose another, or leave the option out.`);
-  }
+async function listen(server: Server, port: number, address: string): Promise<number> {
+  await once(server.listen(port, address), 'listening');
   return (server.address() as AddressInfo).port;
+}
+
+function unlessIpv6IsOff(error: unknown): void {
+  if (codeOf(error) !== 'EADDRNOTAVAIL' && codeOf(error) !== 'EAFNOSUPPORT') throw error;
 }
 
 /** Host stops a name that was pointed at this machine. Origin stops other pages, our other origin included. */
 function checkSender({ headers, url }: IncomingMessage, host: string, onlyReads: boolean): void {
-  if (headers.host !== host || !url?.startsWith('/'))
-    throw new HttpRefusal(403, `This server answers only as ${host}.`);
+  if (headers.host !== host || !url?.startsWith('/')) throw new HttpRefusal(403, NEEDS_TOKEN);
   if (headers.origin === undefined ? !onlyReads : headers.origin !== `http://${host}`) {
     throw new HttpRefusal(403, 'This request does not come from this page.');
   }

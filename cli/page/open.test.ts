@@ -3,6 +3,7 @@ import { request } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { afterEach, beforeEach, expect, test } from '@jest/globals';
 import { WebSocket, WebSocketServer } from 'ws';
+import { lookUpAsLoopback as lookup } from '../../e2e/cluster/loopback.ts';
 import { interfaceContentPolicy, maxInterfaceBodyBytes } from '../../gateway/api/interface.ts';
 import { usePod, type ScriptedPod } from '../holder/pod.fixture.ts';
 import { useHome } from '../terminal.fixture.ts';
@@ -34,7 +35,7 @@ afterEach(() => opened.close());
 
 async function send(url: string, headers: Record<string, string> = {}, body?: string): Promise<any> {
   const [response] = await once(
-    request(url, { method: body ? 'POST' : 'GET', headers, agent: false }).end(body),
+    request(url, { method: body ? 'POST' : 'GET', headers, agent: false, lookup }).end(body),
     'response',
   );
   return { status: response.statusCode, headers: response.headers, body: await text(response) };
@@ -72,12 +73,20 @@ test('chat refuses a missing token, another Host or Origin, a service worker and
   expect(reached).toEqual([]);
 });
 
+test("chat's cookie is for a host name that no other local server can learn", async () => {
+  const { hostname, port } = new URL(chat);
+  expect(hostname).toMatch(/^chat-[0-9a-f]{20}\.localhost$/);
+  const answer = await send(`http://127.0.0.1:${port}/`, { cookie });
+  expect(answer.status).toBe(403);
+  expect(JSON.stringify(answer)).not.toContain(hostname);
+});
+
 test('a WebSocket passes both ways, from the chat origin only', async () => {
   new WebSocketServer({ server: pod.http, path: '/interface/api/events.mux' }).on('connection', (socket) => {
     socket.on('message', (message) => socket.send(`heard ${message}`));
   });
   const connect = (headers: Record<string, string>) =>
-    new WebSocket(`${chat.replace('http', 'ws')}/api/events.mux`, { headers });
+    new WebSocket(`${chat.replace('http', 'ws')}/api/events.mux`, { headers, lookup });
   await expect(once(connect({ cookie, origin: 'http://127.0.0.1:1' }), 'open')).rejects.toThrow('403');
   await expect(once(connect({ origin: chat }), 'open')).rejects.toThrow('403');
 

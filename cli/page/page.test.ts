@@ -1,10 +1,10 @@
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
-import { chromium, type Browser, type Page } from 'playwright-core';
+import type { Browser, Page } from 'playwright-core';
 import { waitFor } from '../../e2e/cluster/wait.ts';
 import { EMPTY_HEAD } from '../../gateway/api/ledger.ts';
 import { ledgerSigningKey } from '../../gateway/api/ledger-key.ts';
 import { bodyOf, LedgerSealer } from '../../gateway/record/ledger-sealer.ts';
-import { chromiumPath } from '../../runtime-image/worker/browser.fixture.ts';
+import { chromiumPath, launchChromium } from '../../runtime-image/worker/browser.fixture.ts';
 import { usePod, type ScriptedPod } from '../holder/pod.fixture.ts';
 import { useHome } from '../terminal.fixture.ts';
 import { buildPage } from './build.ts';
@@ -23,11 +23,7 @@ import { openPage, type OpenPage } from './open.fixture.ts';
 
   beforeAll(async () => {
     await buildPage(new URL('../../dist/cli/page', import.meta.url).pathname);
-    browser = await chromium.launch({
-      executablePath: chromiumPath,
-      handleSIGINT: false,
-      args: ['--disable-gpu', '--disable-quic'],
-    });
+    browser = await launchChromium();
   });
   afterAll(() => browser.close());
 

@@ -1,11 +1,15 @@
+import { lookup } from 'node:dns';
 import { once } from 'node:events';
-import { connect, createServer, type AddressInfo, type Server } from 'node:net';
+import { connect, createServer, type AddressInfo, type LookupFunction, type Server } from 'node:net';
 
 export async function listenOnLoopback(): Promise<{ server: Server; port: number }> {
   const server = createServer().listen(0, '127.0.0.1');
   await once(server, 'listening');
   return { server, port: (server.address() as AddressInfo).port };
 }
+
+/** For a name under `localhost`, which browsers resolve by themselves and the system may not. */
+export const lookUpAsLoopback: LookupFunction = (_name, options, found) => lookup('127.0.0.1', options, found);
 
 export async function freePort(): Promise<number> {
   const { server, port } = await listenOnLoopback();

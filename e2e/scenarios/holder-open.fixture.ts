@@ -1,4 +1,6 @@
 import { randomUUID } from 'node:crypto';
+import { Agent, fetch } from 'undici';
+import { lookUpAsLoopback } from '../cluster/loopback.ts';
 import { waitFor } from '../cluster/wait.ts';
 import type { ServiceControl } from '../services/control-client.ts';
 import { script, type Step } from '../services/script.ts';
@@ -43,10 +45,14 @@ export async function holdfastOpen(person: Person, model: ServiceControl) {
   const running = keepRunning(person, 'open', '--no-browser', '-o', 'json');
   const links: { wallet: string; chat: string } = await waitFor('the links', () => JSON.parse(running.stdout));
   const { origin } = new URL(links.chat);
-  const cookie = (await fetch(links.chat, { redirect: 'manual' })).headers.get('set-cookie')!.split(';')[0]!;
+  const dispatcher = new Agent({ connect: { lookup: lookUpAsLoopback } });
+  const cookie = (await fetch(links.chat, { redirect: 'manual', dispatcher })).headers
+    .get('set-cookie')!
+    .split(';')[0]!;
 
   async function call(method: string, payload = {}) {
     const response = await fetch(`${origin}/api/${method}`, {
+      dispatcher,
       method: 'POST',
       headers: { cookie, origin, 'content-type': 'application/json' },
       body: JSON.stringify({ type: 'client-request', rpcId: randomUUID(), method, payload }),

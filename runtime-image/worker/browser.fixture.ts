@@ -18,7 +18,7 @@ export function launchChromium() {
   const offline = [
     '--disable-background-networking',
     '--no-proxy-server',
-    '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost',
+    '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost, EXCLUDE *.localhost',
   ];
   const args = ['--disable-gpu', '--disable-quic', ...offline];
   return chromium.launch({ executablePath: chromiumPath, handleSIGINT: false, args });

@@ -3,6 +3,8 @@ import { once } from 'node:events';
 import { mkdir, readdir, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
+import { Agent, fetch } from 'undici';
+import { lookUpAsLoopback } from '../../cluster/loopback.ts';
 import { Session } from '../../../cli/holder/session.ts';
 import { writeArchive } from '../../../gateway/api/archive.ts';
 import type { Person } from '../../support/person.ts';
@@ -29,8 +31,12 @@ async function millisecondsToChat(person: Person): Promise<number> {
     const printed = once(createInterface(command.stdout), 'line') as Promise<[string]>;
     const [links] = await Promise.race([printed, command.then(({ stderr }) => Promise.reject(new Error(stderr)))]);
     const link = new URL((JSON.parse(links) as { chat: string }).chat);
-    const cookie = String((await fetch(link, { redirect: 'manual' })).headers.get('set-cookie')?.split(';')[0]);
+    const dispatcher = new Agent({ connect: { lookup: lookUpAsLoopback } });
+    const cookie = String(
+      (await fetch(link, { redirect: 'manual', dispatcher })).headers.get('set-cookie')?.split(';')[0],
+    );
     const reply = await fetch(new URL('/api/workspace.list', link), {
+      dispatcher,
       method: 'POST',
       headers: { cookie, origin: link.origin, 'content-type': 'application/json' },
       body: JSON.stringify({ type: 'client-request', rpcId: randomUUID(), method: 'workspace.list', payload: {} }),
