@@ -37,6 +37,8 @@ export async function createCgroups(): Promise<Hierarchy[]> {
   const all = await hierarchies();
   for (const { path, controllers } of all) {
     await mkdir(path, { recursive: true });
+    // Or the whole cluster would get no more of a busy machine than any one process does.
+    if (controllers.split(',').includes('cpu')) await writeFile(join(path, 'cpu.shares'), '4096');
     if (controllers !== 'cpuset') continue;
     for (const file of ['cpuset.cpus', 'cpuset.mems']) {
       await writeFile(join(path, file), await readFile(join(dirname(path), file)));
