@@ -10,12 +10,14 @@ type AgentCommand = Extract<Command, { agent: string }>;
 type HolderCommand = AgentCommand | Extract<Command, { type: 'moveHolder' | 'markShipped' | 'offerAgent' }>;
 
 export function controlHandlers(pod: Pod): Handlers<typeof controlMethods> {
-  const { changes, events, volume } = pod.services;
+  const { changes, events, pool, volume } = pod.services;
   return {
     commands: async ({ commands }) => ({ results: await runBatch(pod, commands), cursor: changes.cursor }),
     async changes({ after, waitSeconds }, gone) {
       if (after?.boot === changes.boot && after.revision === changes.cursor.revision)
         await changes.next(waitSeconds, gone);
+      // Describing a batch that is half admitted would delay the other half.
+      await pool.afterHolds();
       return pod.changesAfter(after);
     },
     checkUpgrade: ({ initdata, signature }) => pod.checkUpgrade(initdata, signature),

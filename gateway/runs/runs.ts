@@ -106,6 +106,7 @@ export class Runs {
     if (!open) return;
     const run = new Run(this.#parts, key, open);
     const done = admitted
+      .then(() => pod.pool.afterHolds())
       .then(() => run.execute())
       .then((ending) => ending && this.#explain(ending))
       .catch((error: unknown): Ending => {

@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from '@jest/globals';
 import { WorkerPool } from './worker-pool.ts';
 
@@ -71,4 +71,20 @@ test('a waiter who gives up starts no worker', async () => {
   expect(await waiting).toBeUndefined();
   await sleep(5);
   expect(started).toEqual([]);
+});
+
+test('other work stands aside until the last hold ends, but not for a hold that never does', async () => {
+  const { pool } = rig(2);
+  const order: string[] = [];
+  const [first, second] = [pool.hold(), pool.hold()];
+  const waiting = pool.afterHolds().then(() => order.push('went on'));
+  first();
+  await setImmediate();
+  order.push('last hold ended');
+  second();
+  await waiting;
+  expect(order).toEqual(['last hold ended', 'went on']);
+
+  pool.hold();
+  await expect(pool.afterHolds()).resolves.toBeUndefined();
 });

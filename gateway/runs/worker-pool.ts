@@ -31,6 +31,7 @@ interface Waiter {
   grant(taken: Taken<Pooled>): void;
 }
 
+const LONGEST_YIELD_MS = 250;
 const IDLE_MS: Record<WorkerKind, number> = { routine: 20_000, chat: 300_000 };
 
 /** Bounds the workers that are awake in a pod, and shares them fairly between holders. */
@@ -42,6 +43,7 @@ export class WorkerPool {
   readonly #onChange: (holder: string) => void;
   #size = 2;
   #holds = 0;
+  #unheld = Promise.withResolvers<void>();
   #scheduled = false;
 
   /** `onChange` hears of each worker that starts or stops. */
@@ -57,11 +59,19 @@ export class WorkerPool {
 
   /** Starts no run until the returned function is called. */
   hold(): () => void {
-    this.#holds++;
+    if (this.#holds++ === 0) {
+      this.#unheld = Promise.withResolvers();
+      setTimeout(this.#unheld.resolve, LONGEST_YIELD_MS).unref();
+    }
     return () => {
-      this.#holds--;
+      if (--this.#holds === 0) this.#unheld.resolve();
       this.#schedule();
     };
+  }
+
+  /** Lets other work stand aside for a hold too, though never for long: a slow disk must not silence the pod. */
+  async afterHolds(): Promise<void> {
+    if (this.#holds > 0) await this.#unheld.promise;
   }
 
   awake(holder?: string): number {
