@@ -1,6 +1,7 @@
 // A folder is a sparse file with an ext4 file system of its own, so the kernel holds it to its size and inodes.
 //
 //   ballast, spare/  see volume/space.ts
+//   unlocked         see gocryptfs-repair.ts
 //   sealed/format    the layout's version; reading it also proves the key
 //   sealed/files/    what the holder sees
 import { constants, mkdirSync, rmdirSync } from 'node:fs';
@@ -55,7 +56,8 @@ async function mountImage(image: FolderImage, undo: AsyncDisposableStack, device
     rmdirSync(image.mounts);
     await (await claimImage(image.path)).close();
   });
-  await mountGuarded('ext4', device.path, target, 'discard,noinit_itable,errors=remount-ro');
+  const options = ['discard', 'noinit_itable', 'errors=remount-ro', ...image.sealing.mountOptions];
+  await mountGuarded('ext4', device.path, target, options.join());
 }
 
 export async function createImage(final: FolderImage): Promise<void> {

@@ -13,7 +13,7 @@ import { createRecord, decisions } from '../record/record.fixture.ts';
 import { listMounts } from '../volume/mounts.ts';
 import { describeMounted, enrol, MEBIBYTE, TestDisk } from '../volume/volume.fixture.ts';
 import type { Volume } from '../volume/volume.ts';
-import type { Folder } from './folder.ts';
+import type { Folder, Lease } from './folder.ts';
 
 async function within<T>(folder: Folder, work: (path: string) => T | Promise<T>): Promise<T> {
   const lease = await folder.open();
@@ -252,6 +252,18 @@ for (const sealing of ['gocryptfs', 'fscrypt'] as const) {
       expect([await read(folder, 'kept'), await folder.isFull()]).toEqual(['From before.', false]);
     });
 
+    test('keeps a synced file in a new directory through a loss of power', async () => {
+      const { holder, folder } = await enrol(volume);
+      const copy = join(disk.directory, 'copy');
+      await within(folder, async (path) => {
+        fs.mkdirSync(join(path, 'new'));
+        await writeFile(join(path, 'new/synced'), 'On the disk.', { flush: true });
+        execFileSync('cp', ['--sparse=always', imageOf(holder), copy]);
+      });
+      execFileSync('cp', ['--sparse=always', copy, imageOf(holder)]);
+      expect(await read(folder, 'new/synced')).toBe('On the disk.');
+    });
+
     test('that a killed gateway left open is locked at the next start, and opens again', async () => {
       const { holder, folderKey } = await enrol(volume);
       await disk.unmount();
@@ -287,15 +299,38 @@ for (const sealing of ['gocryptfs', 'fscrypt'] as const) {
 
     if (sealing === 'fscrypt') return;
 
+    async function killGocryptfs(folder: Folder, lease: Lease): Promise<void> {
+      const pid = execFileSync('pgrep', ['-P', String(process.pid), '-U', String(folder.uid)], { encoding: 'utf8' });
+      process.kill(Number(pid), 'SIGKILL');
+      await once(lease.lost, 'abort');
+    }
+
+    test('mends a directory and a last block that gocryptfs left half-made', async () => {
+      const { folder } = await enrol(volume);
+      const lease = await folder.open();
+      for (const name of ['a', 'b']) fs.mkdirSync(join(lease.path, name));
+      await writeFile(join(lease.path, 'log'), 'x'.repeat(10_000));
+      await killGocryptfs(folder, lease);
+      const sealed = fs.readdirSync(join(lease.path, '../../image/sealed'), { recursive: true, withFileTypes: true });
+      const paths = sealed.map(({ parentPath, name }) => join(parentPath, name));
+      const [missing, empty] = paths.filter((path) => /sealed(\/[^/]+){2}\/gocryptfs.diriv$/.test(path));
+      fs.rmSync(missing);
+      fs.truncateSync(empty);
+      fs.truncateSync(
+        paths.find((path) => fs.existsSync(path) && fs.statSync(path).size > 10_000)!,
+        9000,
+      );
+      await lease.release();
+
+      for (const name of ['a', 'b']) await write(folder, `${name}/file`, 'Written.');
+      expect(await read(folder, 'log')).toBe('x'.repeat(8192));
+    });
+
     test('tells its leases when gocryptfs is killed, and opens again', async () => {
       const { folder } = await enrol(volume);
       const lease = await folder.open();
       await writeFile(join(lease.path, 'note'), 'kept');
-      const children = execFileSync('pgrep', ['-P', String(process.pid), '-U', String(folder.uid)], {
-        encoding: 'utf8',
-      });
-      process.kill(Number(children), 'SIGKILL');
-      await once(lease.lost, 'abort');
+      await killGocryptfs(folder, lease);
       const again = read(folder, 'note');
       await lease.release();
       expect([await again, folder.locked]).toEqual(['kept', true]);

@@ -93,4 +93,10 @@ async function unlock(sealed: SealedDirectory): Promise<Unlocked> {
   throw new StorageError('FolderDamaged', 'The folder is not sealed with this key.');
 }
 
-export const fscrypt: Sealing = { name: 'fscrypt', formatOptions: ['-O', 'encrypt'], initialize, unlock };
+export const fscrypt: Sealing = {
+  name: 'fscrypt',
+  formatOptions: ['-O', 'encrypt'],
+  mountOptions: [],
+  initialize,
+  unlock,
+};

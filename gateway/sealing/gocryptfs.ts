@@ -1,17 +1,20 @@
 // Master-key mode: there is no configuration file for the host to edit, and no password to stretch.
 import { spawn, type ChildProcess } from 'node:child_process';
-import { randomBytes } from 'node:crypto';
-import { chown, open, writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { open } from 'node:fs/promises';
 import { deriveFromFolderKey } from '../api/folder-key.ts';
 import { mountGuarded, unmountAndRemove } from '../volume/mounts.ts';
 import { StorageError } from '../volume/storage-error.ts';
+import { interruptedSince, mendDirectories, mendFiles, noteState, writeDirectoryIv } from './gocryptfs-repair.ts';
 import type { SealedDirectory, Sealing, Unlocked } from './sealing.ts';
 
-async function initialize({ path, uid }: SealedDirectory): Promise<void> {
-  const directoryIv = join(path, 'gocryptfs.diriv');
-  await writeFile(directoryIv, randomBytes(16), { mode: 0o400, flag: 'wx' });
-  await chown(directoryIv, uid, uid);
+/**
+ * gocryptfs never syncs a directory's IV, without which no name in it can be read. Allocated at once, the IV reaches
+ * the disk before anything that is synced after it.
+ */
+const mountOptions = ['nodelalloc', 'data_err=abort'];
+
+function initialize({ path, uid }: SealedDirectory): Promise<void> {
+  return writeDirectoryIv(path, uid);
 }
 
 /** The gateway mounts, so that gocryptfs, which parses the host's bytes, runs as the holder with no capabilities. */
@@ -44,6 +47,8 @@ async function mountAndServe({ path, mountPoint, uid, devices }: SealedDirectory
 }
 
 async function unlock(directory: SealedDirectory, onLost: () => void): Promise<Unlocked> {
+  const since = await interruptedSince(directory);
+  if (since !== undefined) await mendDirectories(directory);
   const { server, ended, ready } = await mountAndServe(directory);
   server.stdin?.on('error', () => undefined);
   server.stdin?.end(`${deriveFromFolderKey(directory.folderKey, 'gocryptfs').toString('hex')}\n`);
@@ -61,8 +66,15 @@ async function unlock(directory: SealedDirectory, onLost: () => void): Promise<U
       ? new StorageError('SealingUnavailable', 'gocryptfs or setpriv is not installed.')
       : new StorageError('FolderDamaged', `gocryptfs refused the folder, with status ${server.exitCode}.`);
   }
-  void ended.then(() => locking || onLost());
-  return { path: directory.mountPoint, lock };
+  let lost = false;
+  void ended.then(() => (lost = !locking) && onLost());
+  if (since !== undefined) await mendFiles(directory, since);
+  if (!lost) await noteState(directory, 'unlocked');
+  const lockAndNote = async () => {
+    await lock();
+    if (!lost) await noteState(directory, 'locked');
+  };
+  return { path: directory.mountPoint, lock: lockAndNote };
 }
 
-export const gocryptfs: Sealing = { name: 'gocryptfs', formatOptions: [], initialize, unlock };
+export const gocryptfs: Sealing = { name: 'gocryptfs', formatOptions: [], mountOptions, initialize, unlock };

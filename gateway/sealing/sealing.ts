@@ -23,6 +23,7 @@ export interface Sealing {
   name: SealingName;
   /** What mkfs.ext4 needs for a folder's file system. */
   formatOptions: string[];
+  mountOptions: string[];
   /** Prepares an empty directory. */
   initialize(directory: SealedDirectory): Promise<void>;
   /** `onLost` is called if the plaintext goes away before `lock`. A wrong key may show only when something is read. */
