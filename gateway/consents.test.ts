@@ -178,6 +178,21 @@ describeMounted('consents', () => {
     }
   });
 
+  test('a holder who destroyed their folder can move back onto their own tombstone', async () => {
+    const alice = await harness.enrol();
+    async function move(from, to) {
+      await from.send({ type: 'moveHolder', holder: alice.holder, to: to.name });
+      await eventually(async () => (await alice.state()).phase === 'Moved');
+      alice.pod = to;
+      await alice.place();
+      await from.send({ type: 'releaseHolder', holder: alice.holder, livesElsewhere: true });
+    }
+    await move(home, sibling);
+    await alice.wallet.call('destroy', {});
+    await move(sibling, home);
+    expect((await alice.consent({}, { create: true })).phase).toBe('Consented');
+  });
+
   test('a move whose target dies leaves the holder where they were', async () => {
     const alice = await harness.enrol();
     await alice.declare({ prompt: remember });

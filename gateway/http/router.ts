@@ -101,10 +101,12 @@ async function serveSibling(
   const { volume, changes } = pod.services;
   const { copies } = pod.replicator;
   const { pathname, searchParams } = urlOf(request);
+  const requireListed = async (boot: string) => {
+    if (await pod.replicator.isListed(boot, peer)) return;
+    throw new GatewayRefusal('Forbidden', 'Only a pod of this harness may move a holder here.');
+  };
   if (pathname === FOLDER_PATH && request.method === 'PUT') {
-    if (!(await pod.replicator.isListed(searchParams.get('from') ?? '', peer))) {
-      throw new GatewayRefusal('Forbidden', 'Only a pod of this harness may move a folder here.');
-    }
+    await requireListed(searchParams.get('from') ?? '');
     await volume.importHolder(parseInput(publicKeySchema, searchParams.get('holder')), request);
     return sendJson(response, 200, {});
   }
@@ -113,6 +115,11 @@ async function serveSibling(
       const listed = await pod.replicator.isListed(from, peer);
       const kept = await Promise.all(grants.map((grant) => copies.keep(grant, peer, listed)));
       return { kept: kept.filter((holder) => holder !== undefined) };
+    },
+    async expect({ from, holder }) {
+      await requireListed(from);
+      await volume.liftTombstone(holder);
+      return {};
     },
     reclaim: ({ holders }) => ({ grants: copies.give(holders, peer) }),
     drop({ holders }) {

@@ -60,6 +60,10 @@ export class Link {
     return (await this.call('keep', { from: this.#ownBoot, grants })).kept;
   }
 
+  async announce(holder: string): Promise<void> {
+    await this.call('expect', { from: this.#ownBoot, holder });
+  }
+
   async sendFolder(holder: string, copy: Readable, signal: AbortSignal): Promise<void> {
     const body = await send(this.#client.dispatcher, {
       method: 'PUT',

@@ -30,7 +30,7 @@ export async function moveHolder(
     if (presence === 'present' || presence === 'frozen') {
       await volume.freeze(key);
       await target.sendFolder(key, volume.exportHolder(key), calledOff);
-    }
+    } else if (presence === 'absent') await target.announce(key);
     // After the freeze, so that the target holds the record against its very last head.
     const { grant } = holder;
     if (grant && !((await target.allowedBy(grant.consent)) && (await target.keep([grant.grant])).includes(key))) {

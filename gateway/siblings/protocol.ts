@@ -20,5 +20,7 @@ export const siblingMethods = {
   },
   /** Gives the grants that the caller may hold, and goes on holding them. */
   reclaim: { input: z.object({ holders }), output: z.object({ grants: z.array(grantSchema) }) },
+  /** A holder who has no folder is moving here, so a tombstone from an earlier stay no longer holds. */
+  expect: { input: z.object({ from: z.string().max(64), holder: publicKeySchema }), output: z.object({}) },
   drop: { input: z.object({ holders }), output: z.object({}) },
 };

@@ -203,7 +203,11 @@ export class Volume {
   /** Once the source has its tombstone: puts the copy in use. */
   async adopt(holder: string): Promise<void> {
     await this.#advance(holder, 'arrived', 'present');
-    await this.#discard(this.#path('moved', holder));
+    await this.liftTombstone(holder);
+  }
+
+  liftTombstone(holder: string): Promise<void> {
+    return this.#discard(this.#path('moved', holder));
   }
 
   /** Close records first. */
