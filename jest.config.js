@@ -4,6 +4,8 @@ const shared = {
   modulePathIgnorePatterns: ['<rootDir>/.holdfast/', '<rootDir>/dist/'],
 };
 
+const restartsApiServer = '<rootDir>/e2e/scenarios/triggers.cluster.test.ts';
+
 export default {
   testTimeout: 60_000,
   projects: [
@@ -13,6 +15,12 @@ export default {
       testMatch: ['<rootDir>/**/*.test.ts'],
       testPathIgnorePatterns: ['/node_modules/', '\\.cluster\\.test\\.ts$'],
     },
-    { ...shared, displayName: 'cluster', testMatch: ['<rootDir>/**/*.cluster.test.ts'] },
+    {
+      ...shared,
+      displayName: 'cluster',
+      testMatch: ['<rootDir>/**/*.cluster.test.ts'],
+      testPathIgnorePatterns: ['/node_modules/', restartsApiServer],
+    },
+    { ...shared, displayName: 'cluster-alone', testMatch: [restartsApiServer] },
   ],
 };

@@ -14,6 +14,8 @@ const jest = [
   '--disable-warning=ExperimentalWarning',
   'node_modules/jest/bin/jest.js',
 ];
+/** Most files spend their time waiting for other processes. */
+const filesAtOnce = 3;
 const testPackages = ['gocryptfs', 'fuse3', 'bubblewrap', 'e2fsprogs', 'ripgrep', 'openssl', 'chromium'];
 
 interface JestResults {
@@ -23,10 +25,13 @@ interface JestResults {
   numRuntimeErrorTestSuites: number;
 }
 
-async function runProject(project: string, flags: string[], wrapper: string[] = []) {
+type Count = Record<'passed' | 'failed' | 'skipped', number>;
+
+async function runProject(project: string, patterns: string[], wrapper: string[] = []): Promise<Count> {
   const file = join(resultsDir, `${project}.json`);
   const { failed } = await execa({ cwd: checkout, stdio: 'inherit', reject: false })`
-    ${wrapper} ${jest} ${flags} --selectProjects=${project} --passWithNoTests --json --outputFile=${file}`;
+    ${wrapper} ${jest} ${patterns} --selectProjects=${project} --maxWorkers=${filesAtOnce}
+    --passWithNoTests --json --outputFile=${file}`;
   if (!existsSync(file)) return { passed: 0, failed: 1, skipped: 0 };
   const results = JSON.parse(await readFile(file, 'utf8')) as JestResults;
   return {
@@ -37,38 +42,40 @@ async function runProject(project: string, flags: string[], wrapper: string[] = 
   };
 }
 
-async function runScenarios(patterns: string[]) {
-  const { stdout: files } = await execa({
-    cwd: checkout,
-  })`${jest} ${patterns} --selectProjects=cluster --listTests --json`;
-  if (files === '[]') return { passed: 0, failed: 0, skipped: 0 };
+async function needsCluster(patterns: string[]): Promise<boolean> {
+  const { stdout } = await execa({ cwd: checkout })`${jest} ${patterns} --ignoreProjects=unit --listTests --json`;
+  return stdout !== '[]';
+}
 
+async function runUnitTests(patterns: string[]): Promise<Count> {
+  // What a killed test leaves mounted goes with this namespace.
+  const ownMounts = ['unshare', '--mount'];
+  const canMount = !(await execa({ reject: false })`${ownMounts} true`).failed;
+  return runProject('unit', patterns, canMount ? ownMounts : []);
+}
+
+async function runWithCluster(patterns: string[]): Promise<Count[]> {
   const wasRunning = await (await machineDriver()).isRunning();
   try {
     shareImages(await loadImages(await clusterUp(), imageNames));
-    return await runProject('cluster', [...patterns, '--runInBand']);
+    // Unit tests do not use this cluster, so they can run while its API server is being killed.
+    const first = await Promise.all([runUnitTests(patterns), runProject('cluster-alone', patterns)]);
+    return [...first, await runProject('cluster', patterns)];
   } finally {
     if (!wasRunning) await clusterDown();
   }
 }
 
-/** Runs the unit tests, then those that need the cluster, and says whether all passed. */
+/** Says whether all passed. */
 export async function runTests(patterns: string[]): Promise<boolean> {
   await rm(resultsDir, { recursive: true, force: true });
   await mkdir(resultsDir, { recursive: true });
   if (canInstallDebianPackages()) await installDebianPackages(testPackages);
 
-  // What a killed test leaves mounted goes with this namespace.
-  const ownMounts = ['unshare', '--mount'];
-  const canMount = !(await execa({ reject: false })`${ownMounts} true`).failed;
-  const unit = await runProject('unit', patterns, canMount ? ownMounts : []);
-  const scenarios = await runScenarios(patterns).catch((error: unknown) => {
-    console.error(error instanceof Error ? error.message : error);
-    return { passed: 0, failed: 1, skipped: 0 };
-  });
-
-  const summary = (['passed', 'failed', 'skipped'] as const).map((kind) => `${unit[kind] + scenarios[kind]} ${kind}`);
-  await writeFile(join(resultsDir, 'summary.txt'), `${summary.join(', ')}\n`);
-  console.log(summary.join(', '));
-  return unit.failed + scenarios.failed === 0 && unit.passed + scenarios.passed > 0;
+  const counts = (await needsCluster(patterns)) ? await runWithCluster(patterns) : [await runUnitTests(patterns)];
+  const total = (kind: keyof Count) => counts.reduce((sum, count) => sum + count[kind], 0);
+  const summary = `${total('passed')} passed, ${total('failed')} failed, ${total('skipped')} skipped`;
+  await writeFile(join(resultsDir, 'summary.txt'), `${summary}\n`);
+  console.log(summary);
+  return total('failed') === 0 && total('passed') > 0;
 }
