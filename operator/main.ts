@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { hostname } from 'node:os';
+import { setFlagsFromString } from 'node:v8';
 import { CollateralSource } from '../egress/evidence/collateral-source.ts';
 import { filesIn } from '../egress/evidence/supplied-collateral.ts';
 import { watchCluster } from './cache/caches.ts';
@@ -22,6 +23,8 @@ import type { World } from './world.ts';
 
 export async function runOperator(argv: string[]): Promise<void> {
   const options = parseOperatorOptions(argv);
+  // V8 would let garbage grow to several times the caches. NODE_OPTIONS does not take this flag.
+  setFlagsFromString('--heap-growing-percent=25');
   await runProcess(options, (host) => operate(host, options));
 }
 

@@ -26,4 +26,5 @@ RUN node /opt/holdfast/worker/prepare.js \
 
 COPY dist/gateway /opt/holdfast/gateway
 # Node reaps only its own children, and every stopped sandbox leaves an orphan.
-CMD ["tini", "--", "node", "--disable-sigusr1", "/opt/holdfast/gateway/main.js"]
+CMD ["tini", "--", "node", "--disable-sigusr1", "--max-semi-space-size=8", "--heap-growing-percent=25", \
+  "/opt/holdfast/gateway/main.js"]

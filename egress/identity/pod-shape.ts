@@ -41,6 +41,8 @@ export interface PodShape {
 
 const PATH = '/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin';
 const NON_ROOT = 65532;
+/** Left alone, V8 takes more memory for garbage than the sleeping holders take for their state. */
+const GATEWAY_FLAGS = ['--disable-sigusr1', '--max-semi-space-size=8', '--heap-growing-percent=25'];
 const ports = [
   { name: 'ratls', containerPort: RATLS_PORT },
   { name: 'health', containerPort: HEALTH_PORT },
@@ -55,7 +57,7 @@ export function podShapeOf(configuration: Configuration): PodShape {
   const gateway: ContainerShape = {
     name: 'gateway',
     image: configuration.runtime.image,
-    command: ['tini', '--', 'node', '--disable-sigusr1', '/opt/holdfast/gateway/main.js'],
+    command: ['tini', '--', 'node', ...GATEWAY_FLAGS, '/opt/holdfast/gateway/main.js'],
     env: { PATH },
     supplied: ['HOLDFAST_INITDATA', 'HOLDFAST_SIGNATURE', 'HOLDFAST_OPERATOR_KEY', 'HOLDFAST_POD'],
     ports,
