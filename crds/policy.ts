@@ -8,8 +8,7 @@ import { InputError } from './input-error.ts';
 const verdictSchema = z.enum(['allow', 'ask', 'deny']);
 export type Verdict = z.infer<typeof verdictSchema>;
 
-const authoritySchema = z.enum(['harness', 'holder', 'agent']);
-export type Authority = z.infer<typeof authoritySchema>;
+export type Authority = 'harness' | 'holder' | 'agent';
 
 const globSchema = text(256);
 
