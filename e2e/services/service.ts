@@ -27,6 +27,8 @@ export interface LoggedRequest {
   headers: IncomingHttpHeaders;
   body: string;
   fault?: Fault['kind'];
+  /** Once it has been served. */
+  status?: number;
 }
 
 export interface Handler {
@@ -91,12 +93,13 @@ export class Service {
 
   async #serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const body = await text(request);
-    const fault = request.method === 'POST' ? this.#record(request.headers, body) : undefined;
-    if (fault) strike(fault, response, parseObject(body));
-    else await this.#handler.serve(request, response, parseObject(body));
+    const logged = request.method === 'POST' ? this.#record(request.headers, body) : undefined;
+    if (logged?.fault) return strike(logged.fault, response, parseObject(body));
+    await this.#handler.serve(request, response, parseObject(body));
+    if (logged) logged.status = response.statusCode;
   }
 
-  #record(headers: IncomingHttpHeaders, body: string): Fault['kind'] | undefined {
+  #record(headers: IncomingHttpHeaders, body: string): LoggedRequest {
     const holder = headers[holderHeader] as string | undefined;
     const fault = this.#faults.find(
       ({ kind, count, match = '', holder: only = holder }) =>
@@ -108,12 +111,13 @@ export class Service {
     if (fault?.count) fault.count--;
 
     const seq = (this.requests.at(-1)?.seq ?? 0) + 1;
-    this.requests.push({ seq, at: Date.now(), holder, headers, body, fault: fault?.kind });
+    const logged = { seq, at: Date.now(), holder, headers, body, fault: fault?.kind };
+    this.requests.push(logged);
     this.#logLength += body.length + 1024;
     if (this.#logLength > maxLogLength) {
       for (const old of this.requests.splice(0, this.requests.length >> 2)) this.#logLength -= old.body.length + 1024;
     }
-    return fault?.kind;
+    return logged;
   }
 }
 

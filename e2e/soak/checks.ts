@@ -160,7 +160,7 @@ function* nothingElseBroke({ incidents, restarts, exposed, idleMounts, modelRequ
     if (counted !== injected) yield `${pod} was killed ${injected} times, and restarted ${counted} times.`;
   }
   for (const [place, text] of Object.entries(exposed)) {
-    const [line] = /.*"msg":"(Crashed|UnhandledRejection|RolledBack|RecordDamaged)".*/.exec(text) ?? [];
+    const [line] = /^.*"msg":"(Crashed|UnhandledRejection|RolledBack|RecordDamaged)".*/m.exec(text) ?? [];
     if (line) yield `In ${place}: ${line}`;
   }
   for (const [pod, { before, after }] of Object.entries(idleMounts)) {

@@ -57,6 +57,8 @@ export interface Sample extends Usage {
   pod: string;
   /** Changes with each restart. */
   container: string;
+  /** Those of its workers and open folders. */
+  children: number;
 }
 
 export interface Evidence {

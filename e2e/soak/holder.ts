@@ -16,7 +16,7 @@ import { readArchive, writeArchive } from '../../gateway/api/archive.ts';
 import { INTERFACE_PREFIX, type holderMethods, type Overview } from '../../gateway/api/holder.ts';
 import type { LedgerEntry } from '../../gateway/api/ledger.ts';
 import { send, type Input, type Output } from '../../gateway/api/rpc.ts';
-import type { EndedRun } from '../../gateway/api/state.ts';
+import type { ActiveRun, EndedRun } from '../../gateway/api/state.ts';
 import { uidOf } from '../../gateway/volume/volume.ts';
 import type { Site } from '../support/site.ts';
 import type { HolderEvidence } from './evidence.ts';
@@ -86,6 +86,15 @@ export class Holder {
     const { run } = await this.call('run', { name });
     if (run) this.promised.runs.push(run);
     return run;
+  }
+
+  async activeRun(name: string): Promise<ActiveRun | undefined> {
+    return (await this.overview()).agents.find((agent) => agent.name === name)?.activeRun;
+  }
+
+  /** Asking during a run would start another right after it, and so on for as long as one asks. */
+  async runIfIdle(name: string): Promise<string | undefined> {
+    return (await this.activeRun(name)) ? undefined : this.run(name);
   }
 
   endOf(name: string, run: string): Promise<EndedRun> {

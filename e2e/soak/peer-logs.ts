@@ -56,7 +56,9 @@ function modelRequestOf({ at, holder = '', body, fault }: LoggedRequest, marker:
   };
 }
 
-function toolCallsOf({ holder = '', body }: LoggedRequest): ToolCall[] {
+function toolCallsOf({ holder = '', body, status }: LoggedRequest): ToolCall[] {
+  // A restarted server turns a call of an old session away unread, and it is rightly sent again.
+  if (status === 404) return [];
   const { method, params } = parseObject(body) ?? {};
   if (method !== 'tools/call' || !isObject(params) || params.name === 'changes') return [];
   const subject = isObject(params.arguments) ? params.arguments.subject : undefined;

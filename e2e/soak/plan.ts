@@ -24,7 +24,7 @@ export interface Plan {
 
 const ofModel: FaultName[] = ['model-garbage', 'model-cut', 'model-402', 'model-429', 'model-503'];
 const ofProcesses: FaultName[] = ['worker-kill', 'gocryptfs-kill', 'stray-kill'];
-const ofControl: FaultName[] = ['leader-kill', 'api-restart', 'silent-watch', 'operator-cut'];
+const ofControl: FaultName[] = ['leader-kill', 'silent-watch', 'operator-cut'];
 const ofPods: FaultName[] = ['gateway-kill', 'model-link-cut', 'tool-link-cut', 'tool-restart', 'full-volume'];
 
 export const soakPlan: Plan = {
@@ -39,9 +39,11 @@ export const soakPlan: Plan = {
     { faults: [...ofModel, ...ofProcesses, 'model-hang', 'full-folder'], pauseSeconds: [5, 25] },
     { faults: ofControl, pauseSeconds: [20, 80] },
     { faults: ofPods, pauseSeconds: [10, 50] },
+    { faults: ['api-restart'], pauseSeconds: [360, 480] },
   ],
 };
 
+/** Without the API server's restart, which would disturb the scenarios beside it. The triggers scenario has one. */
 export const shortPlan: Plan = {
   holders: 4,
   minutes: 0,

@@ -16,7 +16,7 @@ const victims: AgentName[] = ['timer', 'feed'];
 export const endingOf = ({ outcome, reason }: EndedRun) => (reason ? `${outcome} (${reason})` : outcome);
 
 export async function runToEnd(holder: Holder, agent: AgentName): Promise<EndedRun> {
-  return holder.endOf(agent, await until(`a run of ${holder.name}`, () => holder.run(agent)));
+  return holder.endOf(agent, await until(`a run of ${holder.name}`, () => holder.runIfIdle(agent)));
 }
 
 export async function runsAgain(holder: Holder, agent: AgentName): Promise<void> {
@@ -43,9 +43,7 @@ export async function strikeRun(
     );
     const { run } = await until(`a run of ${holder.name} to meet the fault`, async () => {
       const met = (await peerLogs.readModel()).slice(before).find((one) => one.fault && one.holder === holder.key);
-      if (!met && !(await holder.overview()).agents.find(({ name }) => name === agent)?.activeRun) {
-        await holder.run(agent);
-      }
+      if (!met) await holder.runIfIdle(agent);
       return met;
     });
     await meanwhile?.();
@@ -88,7 +86,7 @@ export const strayKill: Fault['inject'] = (stage, dice) =>
   stage.withHolder(dice, async (holder) => {
     const [agent, delayMs, which] = [dice.pick(victims), dice.between([0, 400]), dice.between([0, 999])];
     const run = await until('a process to kill', async () => {
-      const run = await holder.run(agent);
+      const run = await holder.runIfIdle(agent);
       await sleep(delayMs);
       const processes = await processesOf(stage, holder, /^/);
       const victim = processes[which % processes.length];

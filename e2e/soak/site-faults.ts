@@ -101,9 +101,9 @@ export function peerCut(peer: 'model' | 'mail'): Fault['inject'] {
 
 /** Asks for a run, and says where it has got to a moment later. */
 async function waitingRun(holder: Holder): Promise<string> {
-  await holder.run('timer');
+  await holder.runIfIdle('timer');
   await sleep(1000);
-  const { activeRun } = (await holder.overview()).agents.find(({ name }) => name === 'timer') ?? {};
+  const activeRun = await holder.activeRun('timer');
   return activeRun ? `Run ${activeRun.phase}` : 'No run';
 }
 

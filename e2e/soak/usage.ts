@@ -28,9 +28,10 @@ export function isSparing({ plan, evidence }: Stage): boolean {
 export async function sampleUsage({ site, evidence }: Stage): Promise<void> {
   const containers = await listContainers(site);
   const usages = await measure(site, containers);
-  for (const [index, { pod, id }] of containers.entries()) {
+  for (const [index, { pod, id, children }] of containers.entries()) {
     const usage = usages[index];
-    if (usage) evidence.samples.push({ at: Date.now(), pod, container: id.slice(0, 8), ...usage });
+    if (usage)
+      evidence.samples.push({ at: Date.now(), pod, container: id.slice(0, 8), children: children.length, ...usage });
   }
 }
 
