@@ -53,14 +53,14 @@ export class Stage {
     const values = { replicas: 2, leaseSeconds: plan.leaseSeconds, monitoring: { objectMetrics: true } };
     const [receiver] = await Promise.all([
       Receiver.start(site),
-      site.installChart({ ...receiverValues, ...values }),
+      site.installChart({ ...receiverValues, ...values, relay: { resources: { requests: { cpu: '50m' } } } }),
       site.applyFront('model'),
       site.applyFront('mail'),
     ]);
     await site.applyHarness({
       'spec.replicas': gateways.length,
       'spec.maxWorkers': 6,
-      'spec.pod.resources.requests': { cpu: '150m', memory: '512Mi' },
+      'spec.pod.resources.requests': { cpu: '100m', memory: '512Mi' },
       'spec.storage.size': '512Mi',
       'spec.runtime.limits': { storage: '32Mi', runTimeout: `${plan.runTimeoutSeconds}s`, runsPerDay: 1000 },
     });

@@ -67,6 +67,12 @@ spec:
             httpGet: { path: /readyz, port: metrics }
             periodSeconds: 2
             timeoutSeconds: 5
+          # On a busy node a start can outlast the liveness probe, and a restart would only begin it again.
+          startupProbe:
+            httpGet: { path: /healthz, port: metrics }
+            periodSeconds: 1
+            timeoutSeconds: 5
+            failureThreshold: 300
           livenessProbe:
             httpGet: { path: /healthz, port: metrics }
             timeoutSeconds: 5
