@@ -1,14 +1,18 @@
 // usage: node e2e/bench/main.ts [--scale=SHARE] [ROW...]
-import { mkdir, writeFile } from 'node:fs/promises';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { availableParallelism, cpus, loadavg } from 'node:os';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
+import { MINUTE } from '../../crds/duration.ts';
 import { step } from '../cluster/progress.ts';
 import { stateDir } from '../cluster/paths.ts';
 import { renderTable, resultOf, type Figures } from './report.ts';
 import { Rig } from './rig/rig.ts';
-import { rows, trials } from './rows.ts';
+import { rows, schedule } from './rows.ts';
 import type { Trial } from './trial.ts';
+
+const TRIAL_LIMIT_MINUTES = 15;
 
 function usage(problem: string): never {
   console.error(`${problem}\nThe rows are: ${rows.map(({ name }) => name).join(', ')}.`);
@@ -24,30 +28,44 @@ if (!(scale > 0 && scale <= 1)) usage('--scale takes a share of the full size, s
 for (const name of names) if (!rows.some((row) => row.name === name)) usage(`There is no row ${name}.`);
 
 const chosen = rows.filter(({ name }) => names.length === 0 || names.includes(name));
-const needed = trials.filter((trial) => chosen.some(({ ours, peer }) => trial === ours.trial || trial === peer?.trial));
+const isNeeded = (trial: Trial) => chosen.some(({ ours, peer }) => trial === ours.trial || trial === peer?.trial);
 const figures: Figures = new Map();
 // Figures at another size are not the benchmark's, so they do not take the place of its results.
 const resultFile = join(stateDir, scale === 1 ? 'bench.json' : 'bench-scaled.json');
 const machine = `${availableParallelism()} cores of ${cpus()[0]?.model}, Node ${process.version}, load ${loadavg()[0]} at the start`;
 
-async function attempt(trial: Trial, rig: Rig): Promise<void> {
-  try {
-    figures.set(trial, await step(trial.title, () => trial.run(rig)));
-    console.error(`    ${JSON.stringify(figures.get(trial))}`);
-  } catch (error) {
-    console.error(`    "${trial.title}" failed:`, error);
-    process.exitCode = 1;
-  }
-  const results = chosen.map((row) => resultOf(row, figures));
-  await writeFile(resultFile, `${JSON.stringify(results, null, 2)}\n`);
+function fail(...what: unknown[]): void {
+  console.error(...what);
+  process.exitCode = 1;
 }
 
-await mkdir(stateDir, { recursive: true });
+async function overrun(): Promise<never> {
+  await sleep(TRIAL_LIMIT_MINUTES * MINUTE, undefined, { ref: false });
+  throw new Error(`It took more than ${TRIAL_LIMIT_MINUTES} minutes.`);
+}
+
+async function attempt(trial: Trial, rig: Rig): Promise<void> {
+  try {
+    figures.set(trial, await step(trial.title, () => Promise.race([trial.run(rig), overrun()])));
+    console.error(`    ${JSON.stringify(figures.get(trial))}`);
+  } catch (error) {
+    fail(`    "${trial.title}" failed:`, error);
+  }
+  const results = chosen.map((row) => resultOf(row, figures));
+  writeFileSync(resultFile, `${JSON.stringify(results, null, 2)}\n`);
+}
+
+// What one trial leaves in flight must not cost the others their results.
+process.on('unhandledRejection', (error) => fail(error));
+mkdirSync(stateDir, { recursive: true });
 await using rig = new Rig(scale);
 const inBackground: Promise<void>[] = [];
-for (const trial of needed) {
-  if (trial.inBackground) inBackground.push(attempt(trial, rig));
-  else await attempt(trial, rig);
+for (const together of schedule) {
+  const awaited: Promise<void>[] = [];
+  for (const trial of [together].flat().filter(isNeeded)) {
+    (trial.inBackground ? inBackground : awaited).push(attempt(trial, rig));
+  }
+  await Promise.all(awaited);
 }
 await Promise.allSettled([rig.closeFleet(), ...inBackground]);
 console.log(`\n${renderTable(chosen, figures)}\n`);

@@ -15,13 +15,17 @@ const small = { footprint: footprint(thousandAgents, '1,000'), restart: restart(
 const large = { footprint: footprint(tenThousandAgents, '10,000'), restart: restart(tenThousandAgents, '10,000') };
 const [day, year] = [journal(1), journal(365)];
 
-/** In the order in which they run: those with no installation, those on the busy one, and those on the dense one. */
-export const trials: Trial[] = [
-  ...[offlineCommands, day, year, largeLedger, tunedCronJobs],
-  ...[workerMemory, stockMemory, coldStart, warmStart, stockStart, holderCommands, proxies],
-  ...[burstDrain, stockDrain, largeFolder, burstAdmission],
-  ...[small.footprint, small.restart, sleepingHolders, large.footprint],
-  ...[defaultCronJobs, idleWrites, large.restart, failover],
+/**
+ * In the order in which they run: with no installation, on the busy one, and on the dense one. Peers go first, so that
+ * no worker of ours is still stopping. Trials in one list run together, which can only count against us.
+ */
+export const schedule: (Trial | Trial[])[] = [
+  ...[offlineCommands, day, year, tunedCronJobs],
+  ...[stockStart, stockMemory, stockDrain],
+  ...[workerMemory, coldStart, warmStart, holderCommands, proxies, burstDrain, largeFolder, burstAdmission],
+  ...[small.footprint, small.restart, sleepingHolders, large.footprint, defaultCronJobs],
+  [idleWrites, largeLedger],
+  ...[large.restart, failover],
 ];
 
 // prettier-ignore

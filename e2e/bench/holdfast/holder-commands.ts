@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { Agent, fetch } from 'undici';
 import { lookUpAsLoopback } from '../../cluster/loopback.ts';
+import { execa } from 'execa';
 import { Session } from '../../../cli/holder/session.ts';
 import { writeArchive } from '../../../gateway/api/archive.ts';
 import type { Person } from '../../support/person.ts';
@@ -94,6 +95,8 @@ export const largeFolder: Trial<'pullSeconds' | 'moveSeconds'> = {
     const pulled = await Promise.all((await readdir(runs)).map(async (name) => (await stat(join(runs, name))).size));
     if (sum(pulled) !== sum(sizes)) throw new Error(`${sum(pulled)} of ${sum(sizes)} bytes came back.`);
     await rm(runs, { recursive: true });
+    // Or the next trial's journal writes would queue behind these.
+    await execa`sync --file-system ${person.dir}`;
     return { pullSeconds: pullMs / 1000, moveSeconds: moveMs / 1000 };
   },
 };

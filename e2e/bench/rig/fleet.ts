@@ -100,7 +100,7 @@ export class Fleet {
       resources.holders,
       members.map(({ holder }) => holder),
     );
-    await pLimit(6).map(members, (member) => member.consent());
+    await pLimit(12).map(members, (member) => member.consent());
     return members;
   }
 
