@@ -1,6 +1,6 @@
 // Times CronJobs that fall due together, on a control plane of their own with no node.
 // usage: cron-job-burst.ts COUNT [CONTROLLER MANAGER FLAG...]
-import { pathOf, type Resource } from '../../../operator/kit/resource.ts';
+import type { Resource } from '../../../operator/kit/resource.ts';
 import { startControlPlane } from '../../cluster/control-plane.ts';
 import { waitFor } from '../../cluster/wait.ts';
 import { arrangeForOneMinute } from '../due-minute.ts';
@@ -28,8 +28,7 @@ const { due } = await arrangeForOneMinute(count * 4, async (schedule) => {
     cronJobs,
     Array.from({ length: count }, (_, index) => ({ metadata: { name: `at-${prefix}${index}` }, spec })),
   );
-  const collection = pathOf(cronJobs, { namespace: api.namespace });
-  return { [Symbol.asyncDispose]: () => api.request<void>(collection, { method: 'DELETE' }) };
+  return { [Symbol.asyncDispose]: () => api.deleteAll(cronJobs) };
 });
 
 const onTime = () => [...createdAt.values()].filter((at) => at >= due).map((at) => at - due);

@@ -5,7 +5,7 @@ import { Registry } from 'prom-client';
 import { ApiClient } from '../../../operator/kit/api-client.ts';
 import { Informer } from '../../../operator/kit/informer.ts';
 import { kitMetrics } from '../../../operator/kit/kit-metrics.ts';
-import { cachedOf, type Resource, type Served } from '../../../operator/kit/resource.ts';
+import { cachedOf, pathOf, type Resource, type Served } from '../../../operator/kit/resource.ts';
 
 export const jobs: Resource = { apiVersion: 'batch/v1', kind: 'Job', plural: 'jobs' };
 
@@ -23,6 +23,15 @@ export class Api extends ApiClient {
 
   async createAll(resource: Resource, objects: object[]): Promise<void> {
     await this.#writing.map(objects, (object) => this.create(resource, this.namespace, object));
+  }
+
+  /** The API server's own way deletes one at a time. */
+  async deleteAll(resource: Resource, labelSelector = ''): Promise<void> {
+    const query = new URLSearchParams({ labelSelector }).toString();
+    const { items } = await this.request<{ items: Served[] }>(
+      `${pathOf(resource, { namespace: this.namespace })}?${query}`,
+    );
+    await this.#writing.map(items, ({ metadata }) => this.delete(resource, metadata));
   }
 
   /** Shows `see` each object, and then each change, until disposed of. */

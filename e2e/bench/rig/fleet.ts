@@ -68,8 +68,12 @@ export class Fleet {
     return new Fleet(site, model, doors, cleanUp.move());
   }
 
-  close(): Promise<void> {
-    return this.#cleanUp.disposeAsync();
+  async close(): Promise<void> {
+    await using _cleanUp = this.#cleanUp;
+    if (process.env.KEEP) return;
+    // Deleting the namespace would take minutes over ten thousand agents.
+    await this.site.kubectl.run('delete', 'deployment/holdfast-operator', '--wait=false');
+    for (const resource of [resources.agents, resources.holders]) await this.api.deleteAll(resource);
   }
 
   /** As pods reach it. */
@@ -120,10 +124,9 @@ export class Fleet {
       if (behind) throw new Error(`One of them has the status ${JSON.stringify(behind)}`);
       return statuses.length === size && statuses;
     };
-    const collection = `${pathOf(resources.agents, { namespace: this.site.namespace })}?labelSelector=set%3D${set}`;
     return {
       until: (passes) => waitFor(`the agents of ${set} to pass ${String(passes)}`, () => check(passes), patiently),
-      [Symbol.asyncDispose]: () => this.api.request(collection, { method: 'DELETE' }),
+      [Symbol.asyncDispose]: () => this.api.deleteAll(resources.agents, `set=${set}`),
     };
   }
 
