@@ -108,3 +108,13 @@ test('a fault in one file of a folder is named by line, and leaves all unsigned'
   });
   expect(readFileSync(home('agents/a.yaml'), 'utf8')).toBe(agent);
 });
+
+test('line ends of CR alone are named as the cause, and the file is left as it was', async () => {
+  const saved = agent.replaceAll('\n', '\r');
+  writeFileSync(home('file.yaml'), saved);
+  expect(await holdfast('sign', home('file.yaml'))).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('CR alone'),
+  });
+  expect(readFileSync(home('file.yaml'), 'utf8')).toBe(saved);
+});

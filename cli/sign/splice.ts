@@ -20,6 +20,9 @@ const OPTIONS = { uniqueKeys: false };
 
 /** Sets string values and leaves every other byte, which writing the documents out again would not. */
 export function splice(source: string, file: string, insertions: Insertion[]): string {
+  if (/\r(?!\n)/.test(source)) {
+    throw new InputError('has lines that end in CR alone', { file, fix: 'Save it with LF or CRLF line ends.' });
+  }
   const lineCounter = new LineCounter();
   const documents = parseAllDocuments(source, { ...OPTIONS, lineCounter });
   const indexByLine = new Map(
