@@ -58,7 +58,8 @@ export function podShapeOf(configuration: Configuration): PodShape {
     name: 'gateway',
     image: configuration.runtime.image,
     command: ['tini', '--', 'node', ...GATEWAY_FLAGS, '/opt/holdfast/gateway/main.js'],
-    env: { PATH },
+    // A thread for each journal write lets the file system commit a burst's writes together.
+    env: { PATH, UV_THREADPOOL_SIZE: '16' },
     supplied: ['HOLDFAST_INITDATA', 'HOLDFAST_SIGNATURE', 'HOLDFAST_OPERATOR_KEY', 'HOLDFAST_POD'],
     ports,
     devices: [{ name: 'volume', devicePath: VOLUME_DEVICE }],
