@@ -60,7 +60,6 @@ export class Stage {
     await site.applyHarness({
       'spec.replicas': gateways.length,
       'spec.maxWorkers': 6,
-      'spec.pod.resources.requests': { cpu: '100m', memory: '512Mi' },
       'spec.storage.size': '512Mi',
       'spec.runtime.limits': { storage: '32Mi', runTimeout: `${plan.runTimeoutSeconds}s`, runsPerDay: 1000 },
     });
