@@ -3,12 +3,13 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { V1Lease } from '@kubernetes/client-node';
 import { annotations } from '../../crds/annotations.ts';
+import { GatewayRefusal } from '../../gateway/api/rpc.ts';
 import { containerOf, dropPackets, listContainers, portsConnectedTo } from './containers.ts';
 import type { Dice } from './dice.ts';
 import type { Fault } from './faults.ts';
 import type { Holder } from './holder.ts';
 import { insist, until } from './patience.ts';
-import { endingOf, runsAgain, runToEnd, strikeRun } from './run-faults.ts';
+import { endingOf, runsAgain, strikeRun } from './run-faults.ts';
 import { gateways, type Stage } from './stage.ts';
 import { isSparing } from './usage.ts';
 
@@ -143,6 +144,17 @@ export const gatewayKill: Fault['inject'] = (stage, dice) => {
   return stage.withHolder(dice, strike, pod);
 };
 
+/** The record's last block may still have room for a run, or for its request alone. */
+async function runOrRefusal(holder: Holder): Promise<string> {
+  const answer = await until(`a run of ${holder.name}, or its refusal`, () =>
+    holder.runIfIdle('feed').catch((error: unknown) => {
+      if (error instanceof GatewayRefusal) return error;
+      throw error;
+    }),
+  );
+  return answer instanceof GatewayRefusal ? `Refused (${answer.reason})` : endingOf(await holder.endOf('feed', answer));
+}
+
 /** Takes every last block, even the reserve that the gateway keeps for records. */
 export const fullVolume: Fault['inject'] = (stage, dice) =>
   stage.withHolder(dice, async (holder) => {
@@ -152,9 +164,7 @@ export const fullVolume: Fault['inject'] = (stage, dice) =>
     let seen: string;
     try {
       await shell('fallocate -l 1T filler; cat /dev/zero >>filler; [ "$(stat -f -c %a .)" -lt 16 ]');
-      const run = await holder.run('feed').catch((error: Error) => error);
-      if (run instanceof Error) seen = `Refused (${'reason' in run ? String(run.reason) : run.name})`;
-      else seen = endingOf(run ? await holder.endOf('feed', run) : await runToEnd(holder, 'feed'));
+      seen = await runOrRefusal(holder);
       await lasted;
     } finally {
       await shell('rm -f filler');
