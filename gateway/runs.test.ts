@@ -3,6 +3,7 @@ import { script } from '../e2e/services/script.ts';
 import { agentIdOf } from './api/ids.ts';
 import { eventually, TestHarness, type TestHolder } from './gateway.fixture.ts';
 import { CommitFailed } from './record/errors.ts';
+import { Journal } from './record/journal.ts';
 import { LedgerStore } from './record/ledger-store.ts';
 import { WorkerScope } from './runs/worker-scope.ts';
 import { describeMounted } from './volume/volume.fixture.ts';
@@ -39,6 +40,27 @@ describeMounted('runs', () => {
     ]);
     expect((await alice.agent())!.record.request).toBeUndefined();
     expect(alice.requestsTo('model')).toHaveLength(1);
+  });
+
+  test('no slot is admitted while the volume refuses the record, and one is once it has room', async () => {
+    const alice = await harness.enrol();
+    const { schedule } = await alice.declare({ prompt: quick, trigger: { every: '1h' } });
+    const start = {
+      type: 'startRun',
+      holder: alice.holder,
+      agent,
+      slot: { kind: 'timer', due: schedule!.since },
+    } as const;
+    const append = jest.spyOn(Journal.prototype, 'append').mockRejectedValue(new Error('ENOSPC'));
+    try {
+      await expect(alice.wallet.call('resume', {})).rejects.toMatchObject({ reason: 'CommitFailed' });
+      expect(await alice.pod.send(start)).toEqual(['InternalError']);
+      expect(await alice.agent()).toMatchObject({ admittedSlots: 0, runs: [] });
+    } finally {
+      append.mockRestore();
+    }
+    expect(await alice.pod.send(start)).toEqual([undefined]);
+    expect(await alice.ended()).toMatchObject({ outcome: 'Succeeded' });
   });
 
   test('each token of the cluster asks for one run', async () => {

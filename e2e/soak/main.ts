@@ -49,8 +49,8 @@ const evidence = options.evidence
   : await gather(without(options.short ? shortPlan : soakPlan, options.without), command.processedArgs[0] as number);
 
 console.log(`\n${reportOf(evidence)}\n`);
-const flat = options.short ? {} : { 'memory, descriptors and mounts stay flat': growthIn };
-for (const [name, check] of Object.entries({ ...checks, ...flat })) {
+const wanted = options.short ? checks : { ...checks, 'memory, descriptors and mounts stay flat': growthIn };
+for (const [name, check] of Object.entries(wanted)) {
   const problems = [...new Set(check(evidence))];
   console.log(problems.length === 0 ? `ok      ${name}` : `FAILED  ${name} (${problems.length})`);
   for (const problem of problems.slice(0, SHOWN_PROBLEMS)) console.log(`          ${problem}`);

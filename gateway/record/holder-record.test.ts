@@ -263,20 +263,30 @@ describe('compacting', () => {
     await again.close();
   });
 
-  test('a crash between spilling entries and replacing the journal repeats none', async () => {
+  test('a crash at any byte of spilling entries, before the journal is replaced, loses and repeats none', async () => {
     const { record, reopen } = await createRecord(dir, { limits: { compactAfterBytes: 1 } });
+    const segment = join(dir, 'ledger-1');
     await record.commit([], decisions(5));
     await record.ledger.setReaders([]);
+    const spilled = fs.statSync(segment).size;
     // The link keeps the journal as it is just before the next compaction replaces it.
     fs.linkSync(journal, `${journal}.before`);
-    await record.commit([], decisions(5));
+    await record.commit(['x'.repeat(1000)], decisions(1));
     await record.close();
-    fs.renameSync(`${journal}.before`, journal);
-    const again = await reopen();
-    await again.commit([], decisions(5));
-    await again.ledger.setReaders([]);
-    const lines = await allLines(again);
-    expect([lines.length, await problemsIn(lines)]).toEqual([15, []]);
-    await again.close();
+    const [before, after, whole] = [`${journal}.before`, journal, segment].map((file) => fs.readFileSync(file));
+    expect(whole.length).toBeGreaterThan(spilled);
+
+    for (let length = spilled; length <= whole.length; length++) {
+      fs.writeFileSync(journal, before);
+      fs.writeFileSync(`${journal}.new`, after.subarray(0, length - spilled));
+      fs.writeFileSync(segment, whole.subarray(0, length));
+      const again = await reopen();
+      // Spilling over the torn end is the slow part, and does not depend on where it was torn.
+      const more = length % 100 === 0 || length === whole.length ? 5 : 0;
+      if (more) await again.commit([], decisions(more)).then(() => again.ledger.setReaders([]));
+      const lines = await allLines(again);
+      expect([lines.length, more ? await problemsIn(lines) : []]).toEqual([6 + more, []]);
+      await again.close();
+    }
   });
 });

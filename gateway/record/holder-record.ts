@@ -163,6 +163,11 @@ export class HolderRecord<State, Event> {
     return group.durable;
   }
 
+  /** The disk refused the last write. Any commit tries it again, even an empty one. */
+  get refused(): boolean {
+    return this.#refused;
+  }
+
   close(): Promise<void> {
     return (this.#closed ??= this.#inTurn(async () => {
       // Whoever made these commits has already been told that they failed.

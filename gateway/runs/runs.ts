@@ -39,6 +39,9 @@ export class Runs {
 
   /** Journals the slot if this journal names it now. Resolves with the run's id once that is durable. */
   async admit(found: AgentInForce, slot: Slot): Promise<string | undefined> {
+    const { record } = this.#parts.journal;
+    // On a full volume each run would fail before it started, and the next would be due at once.
+    if (record.refused) await record.commit([]);
     const decision = this.decide(found);
     if (this.#closed || decision.kind !== 'run' || !isDeepStrictEqual(decision.slot, slot)) return undefined;
     const { pod, journal, roster } = this.#parts;
