@@ -11,7 +11,7 @@ export const burstAgentsEach = 10;
 
 async function arrangeBurst(fleet: Fleet, set: string, holders: number, each: number, workload: Workload) {
   const members = await fleet.members(holders);
-  return arrangeForOneMinute(2000 + holders * each * 12, async (at) => {
+  return arrangeForOneMinute(2000 + holders * each * 18, async (at) => {
     const agents = await fleet.addAgents(set, members, workload.agent({ at }), each);
     await agents.until(({ acceptedDigest }) => acceptedDigest);
     return agents;
