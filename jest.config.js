@@ -8,6 +8,7 @@ const restartsApiServer = '<rootDir>/e2e/scenarios/triggers.cluster.test.ts';
 
 export default {
   testTimeout: 60_000,
+  testSequencer: '<rootDir>/e2e/test-order.ts',
   projects: [
     {
       ...shared,

@@ -51,8 +51,6 @@ export class Stage {
 
   static async build(site: Site, plan: Plan, seed: number, log: Stage['log']): Promise<Stage> {
     const values = { replicas: 2, leaseSeconds: plan.leaseSeconds, monitoring: { objectMetrics: true } };
-    // A bare pod is refused until then.
-    await insist('the default account', () => site.kubectl.run('get', 'serviceaccount/default'));
     const [receiver] = await Promise.all([
       Receiver.start(site),
       site.installChart({ ...receiverValues, ...values, relay: { resources: { requests: { cpu: '50m' } } } }),

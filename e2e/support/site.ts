@@ -76,6 +76,8 @@ export class Site {
     const publisher = await Person.create('publisher', dirOf(namespace), installation);
     const site = new Site(cluster, namespace, images, publisher, installation);
     await site.kubectl.apply([fairShares]);
+    // A pod is refused until then.
+    await waitFor('the default account', () => site.kubectl.run('get', 'serviceaccount/default'));
     return site;
   }
 

@@ -22,6 +22,7 @@ for (const sealing of ['gocryptfs', 'fscrypt'] as const) {
     let sandboxes: Sandboxes;
     let folder: Folder;
     const probe = (more: Partial<WorkerOptions> = {}) => startProbe({ sandboxes, folder, ...more });
+    const mountCount = () => listMounts().filter(({ path }) => path.startsWith(disk.directory)).length;
 
     beforeAll(async () => {
       disk = new TestDisk();
@@ -151,13 +152,13 @@ for (const sealing of ['gocryptfs', 'fscrypt'] as const) {
     });
 
     test('the folder locks when its last worker stops, and nothing stays mounted', async () => {
-      const before = listMounts().length;
+      const before = mountCount();
       const [first, second] = await Promise.all([probe(), probe({ kind: 'chat' })]);
       await second.bash('(exec 9>/folder/files/held; sleep 600) &>/dev/null &');
       await first.stop();
       expect(folder.locked).toBe(false);
       await second.stop();
-      expect([await second.exited, folder.locked, listMounts().length]).toEqual(['Stopped', true, before]);
+      expect([await second.exited, folder.locked, mountCount()]).toEqual(['Stopped', true, before]);
     });
 
     test('closing the folder ends its workers', async () => {
@@ -278,9 +279,9 @@ for (const sealing of ['gocryptfs', 'fscrypt'] as const) {
     test.each([{ '..': {} }, { 'a/b': {} }, { a: { '../../../x': '' } }])(
       '%j is refused, and leaves nothing',
       async (agents) => {
-        const before = listMounts().length;
+        const before = mountCount();
         await expect(probe({ agents })).rejects.toThrow(RangeError);
-        expect([folder.locked, listMounts().length]).toEqual([true, before]);
+        expect([folder.locked, mountCount()]).toEqual([true, before]);
       },
     );
   });
