@@ -14,7 +14,7 @@ interface Account extends HolderEvidence {
   calls: ToolCall[];
 }
 
-type Check = (evidence: Evidence) => Iterable<string>;
+export type Check = (evidence: Evidence) => Iterable<string>;
 
 /** For cancelling a run, and stopping its worker, on a busy machine. */
 const ENDING_MS = 30_000;

@@ -7,7 +7,7 @@ import { wholeNumber } from '../../cli/options.ts';
 import { stateDir } from '../cluster/paths.ts';
 import { summary } from '../support/host-view.ts';
 import { Site } from '../support/site.ts';
-import { checks } from './checks.ts';
+import { checks, type Check } from './checks.ts';
 import type { Evidence } from './evidence.ts';
 import { shortPlan, soakPlan, without, type Plan } from './plan.ts';
 import { reportOf } from './report.ts';
@@ -49,7 +49,9 @@ const evidence = options.evidence
   : await gather(without(options.short ? shortPlan : soakPlan, options.without), command.processedArgs[0] as number);
 
 console.log(`\n${reportOf(evidence)}\n`);
-const wanted = options.short ? checks : { ...checks, 'memory, descriptors and mounts stay flat': growthIn };
+const wanted: Record<string, Check> = options.short
+  ? checks
+  : { ...checks, 'memory, descriptors and mounts stay flat': growthIn };
 for (const [name, check] of Object.entries(wanted)) {
   const problems = [...new Set(check(evidence))];
   console.log(problems.length === 0 ? `ok      ${name}` : `FAILED  ${name} (${problems.length})`);
