@@ -1,4 +1,4 @@
-import type { HolderPhase } from '../../gateway/api/state.ts';
+import type { HolderPhase, HolderState } from '../../gateway/api/state.ts';
 
 const missing =
   'The pod does not have your folder. Ask the platform team to restore its volume, or start again with "holdfast consent --new-folder".';
@@ -18,3 +18,9 @@ export const phaseAdvice: Record<HolderPhase, string> = {
   Moving: 'Your folder is moving to another pod. Try again shortly.',
   Moved: 'Your folder has just moved to another pod. Try again shortly.',
 };
+
+export function adviceFor({ phase, reclaiming }: HolderState): string {
+  return reclaiming && phase === 'AwaitingWallet'
+    ? 'The pod has just restarted, and is asking its siblings for your consent. Try again shortly.'
+    : phaseAdvice[phase];
+}

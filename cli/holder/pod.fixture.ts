@@ -38,6 +38,7 @@ export class ScriptedPod extends EventEmitter {
   identity = '';
   calls: { method: string; input: any }[] = [];
   phase = 'AwaitingConsent';
+  reclaiming = false;
   enrolment?: string;
   consent?: any;
   head = { seq: 1, hash: 'one' };
@@ -183,7 +184,14 @@ export class ScriptedPod extends EventEmitter {
       ...state,
     }));
     const state = {
-      ...{ holder, phase: this.phase, paused: false, limits: { tokensPerDay: 2_000_000 }, reclaiming: false, day },
+      ...{
+        holder,
+        phase: this.phase,
+        paused: false,
+        limits: { tokensPerDay: 2_000_000 },
+        reclaiming: this.reclaiming,
+        day,
+      },
       ...{ folderLocked: true, workers: 0, storageFull: false, tokensToday: 412_930, openAsks: 0, asksRaised: 0 },
       ledger: { head: this.head, shipped: 0 },
     };

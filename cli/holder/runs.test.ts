@@ -65,3 +65,11 @@ test("yesterday's counts are not shown as today's", async () => {
   pod.addAgent({}, { record: { paused: false, active: false, day: 1, runsToday: 48, tokensSpent: true } });
   expect(await holdfastJson('agent', 'list')).toMatchObject([{ state: 'Scheduled', runsToday: 0, tokensToday: 0 }]);
 });
+
+test.each([
+  [true, 'Try again shortly'],
+  [false, 'wallet serve'],
+])('a pod without the consent, and reclaiming it (%s), advises "%s"', async (reclaiming, advice) => {
+  pod.change({ phase: 'AwaitingWallet', reclaiming });
+  expect(await holdfast('agent', 'list')).toMatchObject({ code: 1, stderr: expect.stringContaining(advice) });
+});

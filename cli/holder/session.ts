@@ -10,7 +10,7 @@ import { warn } from '../output.ts';
 import { nameOfPlace, type Enrolment } from '../wallet/enrolment.ts';
 import { Wallet } from '../wallet/wallet.ts';
 import { explainFailure, PodConnection } from './connection.ts';
-import { phaseAdvice } from './phases.ts';
+import { adviceFor } from './phases.ts';
 import { routeFor, type Destination } from './route.ts';
 
 export function matchingEnrolments(wallet: Wallet, { namespace, harness }: HolderOptions): Enrolment[] {
@@ -118,7 +118,7 @@ export class Session {
 export type Work<T> = (session: Session, overview: Overview) => Promise<T> | T;
 
 export function requireConsented({ state }: Overview): void {
-  if (state.phase !== 'Consented') throw new Refusal(phaseAdvice[state.phase]);
+  if (state.phase !== 'Consented') throw new Refusal(adviceFor(state));
 }
 
 export async function withSession<T>(options: HolderOptions, work: Work<T>): Promise<T> {

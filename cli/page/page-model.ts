@@ -14,7 +14,7 @@ import {
   termsFacts,
 } from '../holder/facts.ts';
 import type { Sighting } from '../holder/keeper.ts';
-import { phaseAdvice } from '../holder/phases.ts';
+import { adviceFor } from '../holder/phases.ts';
 import type { Session } from '../holder/session.ts';
 import { nameOfPlace } from '../wallet/enrolment.ts';
 import type { PageState, PodView } from './page-state.ts';
@@ -58,7 +58,7 @@ export class PageModel extends EventEmitter<{ change: [] }> {
     const now = Date.now();
     const tokenCaps = [runtime.limits.tokensPerDay, state.limits.tokensPerDay].filter((cap) => cap !== undefined);
     return {
-      problem: state.phase === 'Consented' ? undefined : phaseAdvice[state.phase],
+      problem: state.phase === 'Consented' ? undefined : adviceFor(state),
       simulatedWarning: pod.platform === 'simulated' ? SIMULATED_WARNING : undefined,
       identity: pod.identity,
       signature: pod.signature,

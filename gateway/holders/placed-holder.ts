@@ -66,6 +66,9 @@ export class PlacedHolder {
 
   require(): ConsentedHolder {
     if (this.consented) return this.consented;
+    if (this.reclaiming && this.phase === 'AwaitingWallet') {
+      throw new GatewayRefusal(this.phase, 'The pod has just restarted. Try again shortly.');
+    }
     const advice = this.phase === 'RolledBack' ? 'holdfast consent --accept-restore' : 'holdfast consent';
     throw new GatewayRefusal(
       this.phase,
@@ -286,7 +289,7 @@ export class PlacedHolder {
 export function notPlaced(): GatewayRefusal {
   return new GatewayRefusal(
     'NotPlaced',
-    'This pod is not home to your key. Ask the platform team to apply your Holder.',
+    'This pod is not home to your key. If it has just restarted, try again shortly; otherwise ask the platform team to apply your Holder.',
   );
 }
 
