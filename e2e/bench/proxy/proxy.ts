@@ -51,7 +51,7 @@ async function runningWorker(fleet: Fleet, model: CannedModel, held: Promise<unk
 async function load(command: string[], directory: string, connections: number, seconds: number): Promise<number[]> {
   const log = join(directory, 'calls.tsv');
   await rm(log, { force: true });
-  await execa`${command} --h1 --clients=${connections} --duration=${seconds} --warm-up-time=200ms
+  await execa`${command} --h1 --clients=${connections} --duration=${seconds}
     --data=${join(directory, 'call.json')} --header=${'content-type: application/json'} --log-file=${log}`;
   const calls = (await readFile(log, 'utf8')).trim().split('\n');
   return calls.map((call) => {
