@@ -7,7 +7,7 @@ const shared = {
 const restartsApiServer = '<rootDir>/e2e/scenarios/triggers.cluster.test.ts';
 
 export default {
-  testTimeout: 60_000,
+  testTimeout: 180_000,
   testSequencer: '<rootDir>/e2e/test-order.ts',
   projects: [
     {

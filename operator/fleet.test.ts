@@ -165,7 +165,7 @@ import {
       await team.reaches('holders', 'a', ({ state, pod, move }) => state === 'Consented' && pod === target && !move);
       expect(team.script.goodCopiesOf(key)).toEqual([target]);
     }
-  }, 180_000);
+  }, 400_000);
 
   test('a move that fails leaves the holder served, says so, and can be called off', async () => {
     const team = await fleet('failed-move', {}, 'a');

@@ -29,8 +29,8 @@ test('serve restores a lost consent after the pod restarts, and announces each a
   pod.propose();
   await said('Agent "Inbox triage"');
 
-  pod.phase = 'AwaitingWallet';
   await pod.boot();
+  pod.change({ phase: 'AwaitingWallet' });
   await said('restored');
   pod.propose({ name: 'Second' });
   await said('Agent "Second"');
