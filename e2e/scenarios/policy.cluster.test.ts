@@ -186,6 +186,8 @@ test('an older copy of the volume gives RolledBack, and no run until the holder 
   await site.shell('main-0', 'sync');
   await execa`cp --sparse=always ${volume} ${backup}`;
   await alice.run('agent', 'run', 'ticker', '--wait');
+  // What has not been shipped goes with the newer disk, and the auditor below would rightly miss it.
+  await shipAll(site);
 
   // The operator would start the pod again at once.
   await site.kubectl.run('scale', 'deployment/holdfast-operator', '--replicas=0');
