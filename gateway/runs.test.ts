@@ -6,7 +6,7 @@ import { CommitFailed } from './record/errors.ts';
 import { Journal } from './record/journal.ts';
 import { LedgerStore } from './record/ledger-store.ts';
 import { WorkerScope } from './runs/worker-scope.ts';
-import { describeMounted } from './volume/volume.fixture.ts';
+import { damageLargeFile, describeMounted } from './volume/volume.fixture.ts';
 
 const agent = agentIdOf('Triage');
 const quick = script({ say: 'Done.' });
@@ -247,6 +247,15 @@ describeMounted('runs', () => {
     await alice.pod.send({ type: 'setLedgerSink', present: false });
     expect(await alice.run()).toMatchObject({ outcome: 'Succeeded' });
     backlog.mockRestore();
+  });
+
+  test('a run that reads a file with a changed byte is told so, and gets no part of it', async () => {
+    const alice = await harness.enrol();
+    await alice.declare({ prompt: script({ tool: 'read', args: { file_path: 'state/note' } }, { say: 'Done.' }) });
+    await alice.inside.files.write({ 'agents/Triage/state/note': 'Remembered\n'.repeat(5000) });
+    await damageLargeFile(alice.inside.folder, 50_000);
+    const transcript = await alice.transcript((await alice.run()).id);
+    expect([transcript.includes('EIO'), transcript.includes('Remembered')]).toEqual([true, false]);
   });
 
   test('a pod that is stopping cannot be told to take runs again', async () => {

@@ -8,7 +8,7 @@ import type { ConfirmOptions, HolderOptions } from '../options.ts';
 import { emit, note } from '../output.ts';
 import { confirm } from '../prompt.ts';
 import { findAgent } from './agent-view.ts';
-import { textFile, warnOfSkipped } from './archive.ts';
+import { notingDamage, reportDamage, textFile, warnOfSkipped } from './archive.ts';
 import { definitionChanges, describeTrigger } from './ask-view.ts';
 import { signOwnDefinition } from './asks.ts';
 import { renderFileChanges } from './file-changes.ts';
@@ -34,8 +34,10 @@ export async function pullAgent(
       }
     }
     const path = folder ?? definition.name;
-    const count = await unpack(files(), path, { replace: options.force });
-    emit(options, { name, path, files: count }, `Copied "${name}" to ${path} (${count} files).`);
+    const damaged: string[] = [];
+    const count = await unpack(notingDamage(files(), damaged), path, { replace: options.force });
+    emit(options, { name, path, files: count, damaged }, `Copied "${name}" to ${path} (${count} files).`);
+    reportDamage(damaged);
   });
 }
 

@@ -1,9 +1,10 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { Readable } from 'node:stream';
-import { text } from 'node:stream/consumers';
+import { buffer, text } from 'node:stream/consumers';
 import { beforeEach, expect, test } from '@jest/globals';
-import { readArchive } from '../../gateway/api/archive.ts';
+import { readArchive, writeArchive } from '../../gateway/api/archive.ts';
 import { holdfast, holdfastJson, useHome } from '../terminal.fixture.ts';
+import { textFile } from './archive.ts';
 import { definition, tarOf, usePod, type ScriptedPod } from './pod.fixture.ts';
 
 const home = useHome();
@@ -114,6 +115,19 @@ test('a folder leaves with its history, and comes back the same', async () => {
   expect(pod.agents[0].definition).toEqual(definition({ skills: { triage: skill } }));
   expect(pod.sent('putSkill')).toEqual([{ name: 'triage', files: skill }]);
   expect(await uploaded()).toEqual({ [report.name]: report.text, [session.name]: session.text });
+});
+
+test('pull and export copy all that can be read, then name each damaged file and fail', async () => {
+  pod.addAgent();
+  const remnant = { ...textFile('agents/Inbox triage/state/note.damaged', 'The start'), remnant: true };
+  pod.archive = await buffer(writeArchive([remnant, textFile(report.name, report.text)]));
+  const reported = { code: 1, stderr: expect.stringContaining('state/note.damaged is only the readable start') };
+  expect(await pull()).toMatchObject(reported);
+  expect([read('state/note.damaged'), read('runs/report.md')]).toEqual(['The start', report.text]);
+
+  expect(await holdfast('folder', 'export', home('out.tar'))).toMatchObject(reported);
+  await holdfastJson('folder', 'import', home('out.tar'), '--yes');
+  expect(await uploaded()).toEqual({ [remnant.path.join('/')]: 'The start', [report.name]: report.text });
 });
 
 test('an archive of version 1 imports, and replaces an agent only when told to', async () => {

@@ -9,7 +9,7 @@ import type { ConfirmOptions, HolderOptions } from '../options.ts';
 import { emit, note, table } from '../output.ts';
 import { confirm } from '../prompt.ts';
 import { storeAgent } from './agent-files.ts';
-import { warnOfSkipped } from './archive.ts';
+import { notingDamage, reportDamage, warnOfSkipped } from './archive.ts';
 import { describeTrigger } from './ask-view.ts';
 import { runtimeOf } from './facts.ts';
 import { folderFiles, historyIn, readFolderArchive } from './folder-archive.ts';
@@ -19,14 +19,17 @@ export async function exportFolder(path: string, options: HolderOptions & { forc
   if (!options.force && existsSync(path)) throw new Refusal(`${path} exists. Name another file, or pass --force.`);
   await withSession(options, async ({ client }) => {
     const contents = await client.call('definitions', {});
-    const archive = writeArchive(folderFiles(contents, readArchive(await client.downloadArchive(), warnOfSkipped)));
+    const files = folderFiles(contents, readArchive(await client.downloadArchive(), warnOfSkipped));
+    const damaged: string[] = [];
+    const archive = writeArchive(notingDamage(files, damaged));
     await writeAtomically(path, archive, { mode: 0o600, replace: options.force ?? false });
     const [agents, skills] = [contents.agents.length, contents.skills.length];
     emit(
       options,
-      { path, agents, skills, bytes: (await stat(path)).size },
+      { path, agents, skills, bytes: (await stat(path)).size, damaged },
       `Wrote ${path}: ${agents} agents, ${skills} skills, and their history. It is a plain tar file, and is not encrypted.`,
     );
+    reportDamage(damaged);
   });
 }
 

@@ -6,6 +6,8 @@ import { agentsDirectory, filesDirectory, isInside, sessionsDirectory, writableE
 
 const MAX_ARCHIVE_ENTRIES = 1_000_000;
 const MAX_PATH_BYTES = 4096;
+/** A pax comment, which any other tar passes over. */
+const REMNANT = 'the readable start of a damaged file';
 
 export class ArchiveError extends Error {
   override readonly name = 'ArchiveError';
@@ -16,6 +18,8 @@ export interface ArchivedFile {
   path: string[];
   size: number;
   modified?: Date;
+  /** It is what could be read of a damaged file, under another name. */
+  remnant?: boolean;
   contents: AsyncIterable<Buffer> | Iterable<Buffer>;
 }
 
@@ -38,12 +42,13 @@ export async function* readArchive(source: Readable, onSkipped?: (name: string) 
   let count = 0;
   try {
     for await (const entry of entries) {
-      const { name, type, size = 0, mtime } = entry.header;
+      const { name, type, size = 0, mtime: modified, pax } = entry.header;
       if (++count > MAX_ARCHIVE_ENTRIES) {
         throw new ArchiveError(`The archive has more than ${MAX_ARCHIVE_ENTRIES} entries.`);
       }
+      const remnant = (pax as { comment?: string } | null)?.comment === REMNANT;
       if (type === 'file')
-        yield { path: safePath(name), size, modified: mtime, contents: entry as AsyncIterable<Buffer> };
+        yield { path: safePath(name), size, modified, remnant, contents: entry as AsyncIterable<Buffer> };
       else if (type !== 'directory') onSkipped?.(name);
       entry.resume();
     }
@@ -58,8 +63,9 @@ export async function* readArchive(source: Readable, onSkipped?: (name: string) 
 export function writeArchive(files: AsyncIterable<ArchivedFile> | Iterable<ArchivedFile>): Readable {
   const archive = pack();
   const fill = async () => {
-    for await (const { path, size, modified, contents } of files) {
-      await pipeline(contents, archive.entry({ name: path.join('/'), size, mtime: modified, mode: 0o600 }));
+    for await (const { path, size, modified, remnant, contents } of files) {
+      const pax = remnant ? { comment: REMNANT } : undefined;
+      await pipeline(contents, archive.entry({ name: path.join('/'), size, mtime: modified, mode: 0o600, pax }));
     }
     archive.finalize();
   };

@@ -1,7 +1,7 @@
 import { constants } from 'node:fs';
 import { lstat, rename, rm, type FileHandle } from 'node:fs/promises';
 import { join } from 'node:path';
-import { hasCode, ifPresent, openPlainFile, syncDirectory, writeAll } from '../volume/plain-file.ts';
+import { hasCode, ifPresent, openPlainFile, readWhole, syncDirectory, writeAll } from '../volume/plain-file.ts';
 import { RecordDamaged, RecordMissing } from './errors.ts';
 import { decodeFile, encodeFile, encodeFrame, type FileEnd } from './frames.ts';
 
@@ -43,7 +43,7 @@ export class Journal {
       file = await openPlainFile(join(dir, NAME), DURABLE);
       const { size } = await file.stat();
       if (size > MAX_BYTES) throw new RecordDamaged(`The record's journal is larger than ${MAX_BYTES} bytes.`);
-      const { payloads, end } = decodeFile(key, await file.readFile(), NAME);
+      const { payloads, end } = decodeFile(key, await readWhole(file), NAME);
       const journal = new Journal(dir, key, { file, end });
       journal.#torn = size > end.bytes;
       await journal.#syncName();

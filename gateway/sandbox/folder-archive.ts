@@ -6,6 +6,7 @@ import { pipeline } from 'node:stream/promises';
 import { ArchiveError, isHistory, readArchive, writeArchive, type ArchivedFile } from '../api/archive.ts';
 import * as layout from '../api/folder-layout.ts';
 import { hasCode } from '../volume/plain-file.ts';
+import { readSound } from './damage.ts';
 import { IMPORT_DIRECTORY, type FolderResults } from './folder-request.ts';
 
 const CHUNK_BYTES = 2 ** 20;
@@ -38,14 +39,38 @@ function* contentsOf(fd: number, size: number, path: string): Generator<Buffer> 
   }
 }
 
+const scratch = Buffer.allocUnsafe(CHUNK_BYTES);
+
+/** An entry's name and size go before its contents, so each file is read twice, mostly from the kernel's cache. */
+function firstDamageIn(fd: number, size: number): number | undefined {
+  for (let position = 0; position < size; position += CHUNK_BYTES) {
+    const { length, damage } = readSound(fd, scratch.subarray(0, size - position), position);
+    if (damage) return position + length;
+  }
+  return undefined;
+}
+
+function remnantName(path: string): string {
+  let name = `${path}.damaged`;
+  for (let count = 2; fs.existsSync(name); count++) name = `${path}.${count}.damaged`;
+  return name;
+}
+
+/** One damaged file must not keep all the others in, nor leave under its own name as if it were whole. */
+function archived(fd: number, path: string, found: fs.Stats): ArchivedFile {
+  const damageAt = firstDamageIn(fd, found.size);
+  const [size, remnant] = [damageAt ?? found.size, damageAt !== undefined];
+  const name = remnant ? remnantName(path) : path;
+  return { path: name.split('/'), size, modified: found.mtime, remnant, contents: contentsOf(fd, size, path) };
+}
+
 function* historyIn(directories: string[]): Generator<ArchivedFile> {
   for (const directory of directories) {
     for (const path of filesBelow(directory)) {
       const fd = isHistory(path.split('/')) ? unlessReplaced(() => fs.openSync(path, READ)) : undefined;
       if (fd === undefined) continue;
       const found = fs.fstatSync(fd);
-      const { size, mtime: modified } = found;
-      if (found.isFile()) yield { path: path.split('/'), size, modified, contents: contentsOf(fd, size, path) };
+      if (found.isFile()) yield archived(fd, path, found);
       fs.closeSync(fd);
     }
   }

@@ -9,7 +9,7 @@ import { pack, type Headers } from 'tar-stream';
 import { readArchive } from '../api/archive.ts';
 import { sessionDirectory } from '../api/folder-layout.ts';
 import type { Folder } from '../sealing/folder.ts';
-import { describeMounted, enrol, MEBIBYTE, TestDisk } from '../volume/volume.fixture.ts';
+import { damageLargeFile, describeMounted, enrol, MEBIBYTE, TestDisk } from '../volume/volume.fixture.ts';
 import type { Volume } from '../volume/volume.ts';
 import { FolderFiles } from './folder-files.ts';
 import { probeSandboxes } from './sandbox.fixture.ts';
@@ -158,16 +158,23 @@ describeMounted("a holder's files", () => {
     expect(Object.keys(await contentsOf(await files.exportArchive())).sort()).toEqual([paths[2], paths[1]]);
   });
 
-  test('a changed byte in a file fails the export, and is never read as good', async () => {
-    await files.write({ 'files/letter': 'x'.repeat(50_000) });
-    const lease = await folder.open();
-    const sealed = join(lease.path, '../../image/sealed');
-    const [path] = execFileSync('find', [sealed, '-type', 'f', '-size', '+40k'], { encoding: 'utf8' }).split('\n');
-    const bytes = fs.readFileSync(path);
-    bytes[20_000] ^= 1;
-    fs.writeFileSync(path, bytes);
-    await lease.release();
-    await expect(buffer(await files.exportArchive())).rejects.toMatchObject({ reason: 'FolderDamaged' });
-    await expect(files.read('files/letter').then(() => 'read')).rejects.toMatchObject({ reason: 'FolderDamaged' });
+  test('a changed byte in a file is reported, and keeps nothing else from being read', async () => {
+    const lines = 'Nine more\n'.repeat(5000);
+    await files.write({ 'files/letter': lines, 'files/letter.damaged': 'Mine.', 'files/other': 'Whole.' });
+    await damageLargeFile(folder, 20_000);
+
+    const damage = { reason: 'FolderDamaged', message: expect.stringContaining('files/letter') };
+    await expect(files.read('files/letter').then(() => 'read')).rejects.toMatchObject(damage);
+    expect(await files.tail('files/letter', 0)).toEqual({ text: lines.slice(0, 16_380), offset: 16_380, more: true });
+    await expect(files.tail('files/letter', 16_380)).rejects.toMatchObject(damage);
+
+    expect(await contentsOf(await files.exportArchive())).toEqual({
+      'files/letter.2.damaged': lines.slice(0, 16_384),
+      'files/letter.damaged': 'Mine.',
+      'files/other': 'Whole.',
+    });
+    const remnants = [];
+    for await (const file of readArchive(await files.exportArchive())) if (file.remnant) remnants.push(file.path[1]);
+    expect(remnants).toEqual(['letter.2.damaged']);
   });
 });

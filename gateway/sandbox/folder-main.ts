@@ -1,6 +1,7 @@
 // The folder program. It runs in a holder's sandbox, does one thing to their files, and exits.
 import { sandboxPaths } from '../api/folder-layout.ts';
 import { hasCode } from '../volume/plain-file.ts';
+import { damaged, isDamage } from './damage.ts';
 import { expireSessions, listDirectory, readText, removePaths, tailLines, writeTexts } from './folder-operations.ts';
 import { FolderProblem, type FolderReply, type FolderRequest } from './folder-request.ts';
 
@@ -29,9 +30,7 @@ function explain(error: unknown): FolderReply {
   const { message } = error as Error;
   if (error instanceof FolderProblem) return { reason: error.reason, problem: message };
   if (hasCode(error, 'ENOSPC')) return { reason: 'FolderFull', problem: 'The folder is full. Delete files in chat.' };
-  if (hasCode(error, 'EIO', 'EUCLEAN', 'EBADMSG')) {
-    return { reason: 'FolderDamaged', problem: `A file was changed on the disk, and cannot be read (${message}).` };
-  }
+  if (isDamage(error)) return explain(damaged(message));
   return { reason: 'BadRequest', problem: message };
 }
 

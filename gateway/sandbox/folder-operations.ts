@@ -3,9 +3,9 @@ import { randomUUID } from 'node:crypto';
 import { constants } from 'node:fs';
 import { lstat, mkdir, readdir, rm, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { buffer } from 'node:stream/consumers';
 import { isInside, sessionsDirectory } from '../api/folder-layout.ts';
 import { hasCode, ifPresent, openPlainFile, renameDurably } from '../volume/plain-file.ts';
+import { damaged, readSound } from './damage.ts';
 import {
   FolderProblem,
   MAX_LISTED_ENTRIES,
@@ -22,23 +22,27 @@ function checked(path: string): string {
 }
 
 /** One byte more than the limit, if there is more. */
-async function readPage(path: string, offset: number): Promise<Buffer | undefined> {
+async function readPage(path: string, offset: number): Promise<{ page: Buffer; damage: boolean } | undefined> {
   await using file = await ifPresent(openPlainFile(checked(path), constants.O_RDONLY));
-  // One read would stop short of a damaged block, as if the file ended there.
-  return file && (await buffer(file.createReadStream({ start: offset, end: offset + MAX_TEXT_BYTES })));
+  if (!file) return undefined;
+  const room = Buffer.allocUnsafe(MAX_TEXT_BYTES + 1);
+  const { length, damage } = readSound(file.fd, room, offset);
+  return { page: room.subarray(0, length), damage };
 }
 
 export async function readText(path: string): Promise<string | undefined> {
-  const page = await readPage(path, 0);
+  const { page, damage } = (await readPage(path, 0)) ?? {};
+  if (damage) throw damaged(path);
   if (!page || page.length <= MAX_TEXT_BYTES) return page?.toString();
   throw new FolderProblem('BadRequest', `${path} is larger than ${MAX_TEXT_BYTES} bytes. Export the folder instead.`);
 }
 
-/** A line that is longer than a page comes in pieces, each of whole characters. */
+/** A line that is longer than a page comes in pieces, each of whole characters. Lines before any damage come first. */
 export async function tailLines(path: string, offset: number): Promise<FolderResults['tail']> {
-  const page = (await readPage(path, offset)) ?? Buffer.alloc(0);
-  const more = page.length > MAX_TEXT_BYTES;
+  const { page = Buffer.alloc(0), damage = false } = (await readPage(path, offset)) ?? {};
+  const more = damage || page.length > MAX_TEXT_BYTES;
   let length = page.lastIndexOf(NEWLINE) + 1;
+  if (length === 0 && damage) throw damaged(path);
   if (length === 0 && more) length = page.findLastIndex((byte) => byte >> 6 !== 0b10);
   if (length <= 0 && more) length = MAX_TEXT_BYTES;
   return { text: page.toString('utf8', 0, length), offset: offset + length, more };

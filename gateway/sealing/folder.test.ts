@@ -3,9 +3,10 @@ import { execFileSync, spawn, spawnSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import * as fs from 'node:fs';
-import { appendFile, readFile, rm, writeFile } from 'node:fs/promises';
+import { appendFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { promisify } from 'node:util';
 import { zstdDecompressSync } from 'node:zlib';
 import { afterEach, beforeEach, expect, test } from '@jest/globals';
 import { generateSigningKey } from '../../egress/keys/signing-key.ts';
@@ -24,9 +25,10 @@ async function within<T>(folder: Folder, work: (path: string) => T | Promise<T>)
   }
 }
 
+const readWhole = promisify(fs.readFile);
 const write = (folder: Folder, name: string, data: string | Buffer) =>
   within(folder, (path) => writeFile(join(path, name), data));
-const read = (folder: Folder, name: string) => within(folder, (path) => readFile(join(path, name), 'utf8'));
+const read = (folder: Folder, name: string) => within(folder, (path) => readWhole(join(path, name), 'utf8'));
 
 /** Writes until the folder is full, and gives the mebibytes that it took. */
 function fill(folder: Folder, name = 'filler'): Promise<number> {
@@ -305,7 +307,7 @@ for (const sealing of ['gocryptfs', 'fscrypt'] as const) {
       await once(lease.lost, 'abort');
     }
 
-    test('mends a directory and a last block that gocryptfs left half-made', async () => {
+    test('mends a directory that gocryptfs left half-made, and reports a last block until the file is rewritten', async () => {
       const { folder } = await enrol(volume);
       const lease = await folder.open();
       for (const name of ['a', 'b']) fs.mkdirSync(join(lease.path, name));
@@ -323,7 +325,36 @@ for (const sealing of ['gocryptfs', 'fscrypt'] as const) {
       await lease.release();
 
       for (const name of ['a', 'b']) await write(folder, `${name}/file`, 'Written.');
-      expect(await read(folder, 'log')).toBe('x'.repeat(8192));
+      await expect(read(folder, 'log')).rejects.toThrow('EIO');
+      await write(folder, 'log', 'Anew.');
+      expect(await read(folder, 'log')).toBe('Anew.');
+    });
+
+    test.each(['an orderly locking', 'a crash'])('reports a changed byte anywhere in a file, after %s', async (end) => {
+      const { folder } = await enrol(volume);
+      const lease = await folder.open();
+      const sealed = join(lease.path, '../../image/sealed');
+      const listed = () => fs.readdirSync(sealed, { recursive: true, encoding: 'utf8' });
+      // The header's version and id, the first block's nonce and text, and the last block's text and tag.
+      const cases = [100, 10_000].flatMap((size) => [0, 5, 20, 60, -20, -1].map((at) => ({ size, at })));
+      for (const [index, { size, at }] of cases.entries()) {
+        const before = listed();
+        await writeFile(join(lease.path, `${index}`), 'x'.repeat(size));
+        const path = join(
+          sealed,
+          listed().find((name) => !before.includes(name))!,
+        );
+        const bytes = fs.readFileSync(path);
+        bytes[(bytes.length + at) % bytes.length] ^= 1;
+        fs.writeFileSync(path, bytes);
+      }
+      if (end === 'a crash') await killGocryptfs(folder, lease);
+      await lease.release();
+
+      const outcomes = await within(folder, (path) =>
+        Promise.all(cases.map((_, index) => readWhole(join(path, `${index}`), 'utf8').catch(({ code }) => code))),
+      );
+      expect(outcomes).toEqual(cases.map(() => 'EIO'));
     });
 
     test('tells its leases when gocryptfs is killed, and opens again', async () => {

@@ -4,7 +4,7 @@ import { open } from 'node:fs/promises';
 import { deriveFromFolderKey } from '../api/folder-key.ts';
 import { mountGuarded, unmountAndRemove } from '../volume/mounts.ts';
 import { StorageError } from '../volume/storage-error.ts';
-import { interruptedSince, mendDirectories, mendFiles, noteState, writeDirectoryIv } from './gocryptfs-repair.ts';
+import { mendDirectories, noteState, wasInterrupted, writeDirectoryIv } from './gocryptfs-repair.ts';
 import type { SealedDirectory, Sealing, Unlocked } from './sealing.ts';
 
 /**
@@ -47,8 +47,7 @@ async function mountAndServe({ path, mountPoint, uid, devices }: SealedDirectory
 }
 
 async function unlock(directory: SealedDirectory, onLost: () => void): Promise<Unlocked> {
-  const since = await interruptedSince(directory);
-  if (since !== undefined) await mendDirectories(directory);
+  if (await wasInterrupted(directory)) await mendDirectories(directory.path, directory.uid);
   const { server, ended, ready } = await mountAndServe(directory);
   server.stdin?.on('error', () => undefined);
   server.stdin?.end(`${deriveFromFolderKey(directory.folderKey, 'gocryptfs').toString('hex')}\n`);
@@ -68,7 +67,6 @@ async function unlock(directory: SealedDirectory, onLost: () => void): Promise<U
   }
   let lost = false;
   void ended.then(() => (lost = !locking) && onLost());
-  if (since !== undefined) await mendFiles(directory, since);
   if (!lost) await noteState(directory, 'unlocked');
   const lockAndNote = async () => {
     await lock();

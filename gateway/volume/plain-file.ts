@@ -1,7 +1,8 @@
 // The host can put anything at a path on the disk: a link, a pipe that blocks, a directory.
-import { constants } from 'node:fs';
+import { constants, readFile } from 'node:fs';
 import { open, rename, type FileHandle } from 'node:fs/promises';
 import { dirname } from 'node:path';
+import { promisify } from 'node:util';
 
 export async function openPlainFile(path: string, flags: number): Promise<FileHandle> {
   const file = await open(path, flags | constants.O_NOFOLLOW | constants.O_NONBLOCK, 0o600);
@@ -12,6 +13,11 @@ export async function openPlainFile(path: string, flags: number): Promise<FileHa
 
 export function createPlainFile(path: string): Promise<FileHandle> {
   return openPlainFile(path, constants.O_RDWR | constants.O_CREAT | constants.O_TRUNC);
+}
+
+/** A handle's own `readFile` takes a short read for the end, and so stops at a bad block without an error. */
+export function readWhole(file: FileHandle): Promise<Buffer> {
+  return promisify(readFile)(file.fd);
 }
 
 /** A nearly full disk takes part of a write without an error. */

@@ -1,11 +1,12 @@
 // Real volumes for tests. Run those under `unshare --mount`, as `make test` does, and a crash leaves no mount behind.
-import { spawnSync } from 'node:child_process';
+import { execFileSync, spawnSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
-import { chmodSync, mkdtempSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
+import { chmodSync, mkdtempSync, readFileSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { describe } from '@jest/globals';
 import { generateSigningKey } from '../../egress/keys/signing-key.ts';
+import type { Folder } from '../sealing/folder.ts';
 import type { SealingName } from '../sealing/sealing.ts';
 import { mountVolume, type Volume } from './volume.ts';
 
@@ -62,4 +63,15 @@ export async function enrol(volume: Volume, limitBytes = 64 * MEBIBYTE) {
   const folder = volume.folder(holder, folderKey, limitBytes);
   await folder.create();
   return { holder, folderKey, folder };
+}
+
+/** Changes a byte in the only file of more than 40 kB, as the host could. */
+export async function damageLargeFile(folder: Folder, at: number): Promise<void> {
+  const lease = await folder.open();
+  const sealed = join(lease.path, '../../image/sealed');
+  const path = execFileSync('find', [sealed, '-type', 'f', '-size', '+40k'], { encoding: 'utf8' }).trim();
+  const bytes = readFileSync(path);
+  bytes[at] ^= 1;
+  writeFileSync(path, bytes);
+  await lease.release();
 }

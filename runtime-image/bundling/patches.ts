@@ -11,6 +11,12 @@ interface Patch {
   uses?: [name: string, file: string];
 }
 
+const readingWhole: Patch = {
+  find: 'await readFile(',
+  replace: 'await readWhole(',
+  uses: ['readWhole', 'read-whole.ts'],
+};
+
 /** By package, without its scope; `/client` is a package's browser half. */
 export const patches: Record<string, Patch[]> = {
   // Would reach into Node's own module loader. A worker imports from its compiled table and nowhere else.
@@ -21,7 +27,9 @@ export const patches: Record<string, Patch[]> = {
   'dsh-llm-deepseek': [
     { find: 'await fetch(', replace: 'await fetchModel(', uses: ['fetchModel', 'gateway-socket.ts'] },
   ],
+  'dsh-fs-local': [readingWhole],
   'dsh-session-persistence-jsonl': [
+    readingWhole,
     {
       find: 'return join(root, projectKey(cwd));',
       replace: 'return logDirectoryFor(cwd);',

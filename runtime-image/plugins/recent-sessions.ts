@@ -22,6 +22,7 @@ export default class RecentSessions extends JsonlSessionPersistence {
 
   // Cordis calls a service through a proxy, which #private fields do not survive.
   private readonly modified = new Map<string, number>();
+  private readonly opened = new Map<SessionId, string>();
   private readonly listed = new Map<string, Listed | undefined>();
 
   /** dsh lists every session for most calls, and gives up on all of them if one is damaged. */
@@ -29,12 +30,12 @@ export default class RecentSessions extends JsonlSessionPersistence {
     return (await this.recent()).map(({ header }) => header);
   }
 
-  /** What search indexes. */
+  /** What search indexes. It too gives up on all if one is damaged. */
   override async listSnapshots() {
     const snapshots = [];
     for (const header of await this.list()) {
       const revision = await this.readStoredRevision(header.id);
-      if (revision) snapshots.push({ header, revision });
+      if (revision && (await this.opens(header.id, revision))) snapshots.push({ header, revision });
     }
     return snapshots;
   }
@@ -63,6 +64,12 @@ export default class RecentSessions extends JsonlSessionPersistence {
     return super.prepare(id, signal);
   }
 
+  private async opens(id: SessionId, revision: string): Promise<boolean> {
+    if (this.opened.get(id) !== revision && !(await this.inspect(id).catch(() => undefined))) return false;
+    this.opened.set(id, revision);
+    return true;
+  }
+
   private async newestLogs(directory: string): Promise<string[]> {
     const logs = (await subdirectories(directory)).map((session) => join(session, 'session.jsonl'));
     for (const log of logs.filter((path) => !this.modified.has(path))) {
@@ -82,7 +89,8 @@ export default class RecentSessions extends JsonlSessionPersistence {
     if (type !== 'session' || this.locate(header).path !== path) return undefined;
 
     // A run is named in its first event. A conversation is named later, and perhaps again.
-    const log = head.startsWith(titleLine, head.indexOf('\n')) ? head : await readFile(path, 'utf8');
+    // One with a damaged end is still listed, so that opening it says what is wrong.
+    const log = head.startsWith(titleLine, head.indexOf('\n')) ? head : await readFile(path, 'utf8').catch(() => '');
     const at = log.lastIndexOf(titleLine);
     return { header, title: at < 0 ? undefined : (lineAt(log, at + 1) as Listed['title']) };
   }

@@ -135,12 +135,14 @@ const bash = (command) => ({ tool: 'bash', args: { command, description: 'Run it
     await eventually(() => folder.read(`sessions/chat/${sessionId}/session.jsonl`).includes('turn/end'));
     folder.write(runLog(agent, 'garbage'), 'not json\n');
     folder.write(runLog(agent, 'misplaced'), folder.log(agent, 'r1'));
+    await routine.run('r2', ['Another invoice.'], { title: 'Tuesday' });
+    folder.write(runLog(agent, 'r2'), folder.log(agent, 'r2').replace('"turn/start"', 'broken'));
     await chat.stop();
     await startChat();
 
     const titles = (await call('session.list')).items.map((item) => item.projections.values.title);
-    expect(titles).toEqual(['Hello there', 'Monday']);
-    expect((await workspaces()).map(({ sessionIds }) => sessionIds)).toEqual([[sessionId], ['r1']]);
+    expect(titles).toEqual(['Tuesday', 'Hello there', 'Monday']);
+    expect((await workspaces()).map(({ sessionIds }) => sessionIds)).toEqual([[sessionId], ['r2', 'r1']]);
     expect((await call('session.search', { query: 'invoice' })).items).toMatchObject([{ sessionId: 'r1' }]);
   });
 
