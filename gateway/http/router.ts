@@ -118,7 +118,7 @@ async function serveSibling(
     },
     async expect({ from, holder }) {
       await requireListed(from);
-      await volume.liftTombstone(holder);
+      await volume.expectEmpty(holder);
       return {};
     },
     reclaim: ({ holders }) => ({ grants: copies.give(holders, peer) }),

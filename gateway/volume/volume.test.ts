@@ -184,6 +184,14 @@ describeMounted('the volume', () => {
       expect(await source.holders()).toEqual([{ key: holder, presence: 'present' }]);
     });
 
+    test('that failed leaves no copy for a holder who comes later with no folder', async () => {
+      const { source, target, holder } = await settle();
+      await source.freeze(holder);
+      await target.importHolder(holder, source.exportHolder(holder));
+      await target.expectEmpty(holder);
+      expect(await target.holders()).toEqual([]);
+    });
+
     test('sends only ciphertext and no holes, and a copy that is not exact leaves nothing', async () => {
       const { source, target, holder } = await settle();
       await source.freeze(holder);

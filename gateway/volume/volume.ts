@@ -203,11 +203,12 @@ export class Volume {
   /** Once the source has its tombstone: puts the copy in use. */
   async adopt(holder: string): Promise<void> {
     await this.#advance(holder, 'arrived', 'present');
-    await this.liftTombstone(holder);
+    await this.#discard(this.#path('moved', holder));
   }
 
-  liftTombstone(holder: string): Promise<void> {
-    return this.#discard(this.#path('moved', holder));
+  /** For a holder who comes with no folder. A copy from a move that failed would bring back one that they destroyed. */
+  async expectEmpty(holder: string): Promise<void> {
+    for (const place of ['arrived', 'moved'] as const) await this.#discard(this.#path(place, holder));
   }
 
   /** Close records first. */
