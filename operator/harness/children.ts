@@ -1,5 +1,5 @@
 import { labels } from '../../crds/annotations.ts';
-import { parseQuantity } from '../../crds/quantity.ts';
+import { parseQuantity, parseServedQuantity } from '../../crds/quantity.ts';
 import type { HarnessView } from '../cache/harness-view.ts';
 import type { RawClaim, RawStatefulSet } from '../cache/workload-views.ts';
 import { ApiError } from '../kit/api-client.ts';
@@ -23,7 +23,7 @@ export async function ensureClaims(harness: HarnessView, replicas: number, world
     const ref = { namespace: harness.namespace, name: wanted.metadata.name };
     const claim = claims.get(keyOf(ref));
     if (!claim) await createOrAdopt(ref, wanted, world);
-    else if (claim.bound && parseQuantity(claim.size) < parseQuantity(size)) {
+    else if (claim.bound && parseServedQuantity(claim.size) < parseQuantity(size)) {
       try {
         claims.remember(
           await api.merge<RawClaim>(resources.claims, ref, { spec: { resources: wanted.spec.resources } }),
