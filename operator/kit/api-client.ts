@@ -1,11 +1,13 @@
 import { connect, type ClientHttp2Session, type ClientHttp2Stream, type IncomingHttpHeaders } from 'node:http2';
 import type { RequestOptions } from 'node:https';
 import { text } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeConfig } from '@kubernetes/client-node';
 import type { KitMetrics } from './kit-metrics.ts';
 import { pathOf, type ObjectRef, type Resource } from './resource.ts';
 
 const REQUEST_TIMEOUT_MS = 30_000;
+const MAX_TRIES = 10;
 const CREDENTIALS_MAX_AGE_MS = 30_000;
 const PING_INTERVAL_MS = 5_000;
 const WINDOW_BYTES = 4 * 2 ** 20;
@@ -90,8 +92,23 @@ export class ApiClient {
     await this.request(pathOf(resource, ref), { method: 'DELETE', body }).catch(ignoring(404, 409));
   }
 
-  /** Resolves with the body of a successful response. */
-  async open(path: string, { method = 'GET', body, contentType, signal }: Call): Promise<ClientHttp2Stream> {
+  /** Resolves with the body of a successful response. A server that sheds load says when to come back. */
+  async open(path: string, call: Call): Promise<ClientHttp2Stream> {
+    for (let tries = 1; ; tries++) {
+      const { code, retryAfter, stream } = await this.#send(path, call);
+      if (code < 300) return stream;
+      if (code === 401) this.#credentials = undefined;
+      const error = new ApiError(code, messageOf(await text(stream)));
+      if (![429, 503].includes(code) || !(retryAfter >= 0) || tries === MAX_TRIES) throw error;
+      await sleep(retryAfter * 1000, undefined, { signal: call.signal }).catch(() => Promise.reject(error));
+    }
+  }
+
+  close(): void {
+    this.#session?.destroy();
+  }
+
+  async #send(path: string, { method = 'GET', body, contentType, signal }: Call) {
     const options = await this.#currentCredentials();
     const stream = this.#connected(options).request(
       {
@@ -108,21 +125,15 @@ export class ApiClient {
 
     let code: number | undefined;
     try {
-      code = await new Promise<number>((resolve, reject) => {
-        stream.once('response', (headers) => resolve(Number(headers[':status'])));
-        stream.on('error', reject);
+      const headers = await new Promise<IncomingHttpHeaders>((resolve, reject) => {
+        stream.once('response', resolve).on('error', reject);
         stream.once('close', () => code ?? reject(new Error(`The API server dropped ${method} ${path}.`)));
       });
+      code = Number(headers[':status']);
+      return { code, retryAfter: Number(headers['retry-after']), stream };
     } finally {
       this.#metrics.requests.inc({ code: code ?? '<error>', method, host: this.#server.host });
     }
-    if (code < 300) return stream;
-    if (code === 401) this.#credentials = undefined;
-    throw new ApiError(code, messageOf(await text(stream)));
-  }
-
-  close(): void {
-    this.#session?.destroy();
   }
 
   async #currentCredentials(): Promise<RequestOptions> {

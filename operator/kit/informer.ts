@@ -4,7 +4,7 @@ import type { Kit } from './kit.ts';
 import { keyOf, pathOf, type Cached, type Resource, type Served } from './resource.ts';
 
 const PAGE_SIZE = 250;
-/** The API server sends a bookmark each minute, so a longer silence means a dead watch. */
+/** The API server mostly sends a bookmark each minute, so a longer silence may mean a dead watch. */
 const SILENCE_MS = 90_000;
 
 export interface InformerOptions<Raw, T> {
@@ -21,6 +21,11 @@ export interface InformerOptions<Raw, T> {
 
 /** Either side is absent when the object appeared or went. */
 export type Listener<T> = (object: T, change: { before?: T; after?: T }) => void;
+
+interface Page<Raw> {
+  items: Raw[];
+  metadata: { resourceVersion: string; continue?: string };
+}
 
 type WatchEvent<Raw> =
   | { type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK'; object: Raw }
@@ -100,10 +105,10 @@ export class Informer<Raw extends Served, T extends Cached> {
 
   async #list(namespace: string | undefined): Promise<string> {
     const seen = new Set<string>();
-    let page: { items: Raw[]; metadata: { resourceVersion: string; continue?: string } } | undefined;
+    let page: Page<Raw> | undefined;
     do {
       const query = { limit: String(PAGE_SIZE), continue: page?.metadata.continue ?? '' };
-      page = await this.#kit.api.request<NonNullable<typeof page>>(this.#path(namespace, query));
+      page = await this.#kit.api.request<Page<Raw>>(this.#path(namespace, query));
       for (const raw of page.items) {
         seen.add(keyOf(raw.metadata));
         this.#store(raw, 'different');
@@ -138,10 +143,17 @@ export class Informer<Raw extends Served, T extends Cached> {
       }
     } catch (error) {
       if (!stop.signal.aborted) throw error;
+      if (!this.#kit.signal.aborted && (await this.#isAhead(namespace, position.version))) position.version = '';
     } finally {
       clearTimeout(deadline);
       this.#kit.signal.removeEventListener('abort', abort);
     }
+  }
+
+  /** After etcd is restored, a watch from a version that it has yet to reach waits in silence. */
+  async #isAhead(namespace: string | undefined, version: string): Promise<boolean> {
+    const { metadata } = await this.#kit.api.request<Page<Raw>>(this.#path(namespace, { limit: '1' }));
+    return Number(version) > Number(metadata.resourceVersion);
   }
 
   #handle(event: WatchEvent<Raw>): string {

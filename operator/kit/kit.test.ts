@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { afterAll, afterEach, beforeAll, expect, test } from '@jest/globals';
+import { afterAll, afterEach, beforeAll, expect, jest, test } from '@jest/globals';
 import { startControlPlane, type ControlPlane } from '../../e2e/cluster/control-plane.ts';
 import { waitFor } from '../../e2e/cluster/wait.ts';
 import { kitFor } from '../testing/kit.fixture.ts';
@@ -85,6 +85,21 @@ test('a quiet watch is opened again at its deadline', async () => {
   await add('a');
   await has('a');
   expect(await kit.registry.metrics()).toMatch(/holdfast_watch_age_seconds\{resource="configmaps"\} \d/);
+});
+
+test('a watch from a version that the API server has yet to reach, as after a restore, ends in a new list', async () => {
+  const { kit, add } = await watching('restored', []);
+  const request = kit.api.request.bind(kit.api);
+  jest.spyOn(kit.api, 'request').mockImplementationOnce(async (path) => {
+    const page = await request<any>(path);
+    page.metadata.resourceVersion += '000';
+    return page;
+  });
+  const strip = (raw: any) => cachedOf(raw.metadata);
+  const informer = new Informer(kit, { resource: configMaps, namespaces: ['restored'], strip, silenceMs: 500 });
+  await informer.synced;
+  await add('a');
+  expect(await until('the change', () => informer.get('restored/a'))).toMatchObject({ name: 'a' });
 });
 
 test('a connection that goes silent without closing is replaced, and nothing is missed', async () => {
