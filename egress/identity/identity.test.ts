@@ -23,7 +23,7 @@ describe('an identity', () => {
       frontConfiguration({ ...onHardware, upstream }),
     ];
     expect(configurations.map((configuration) => measure(configuration).digest)).toEqual([
-      'acbb84bf6321796d54dfff7f84663d43a42c49cdd9016a629ef120764ddd0eb5',
+      'cda6e9f0a73ccdf794091f7cd81abf0d10ea08f07cc9281fe4eaa70e2d80af34',
       'a94e6b05f382aa6e0264181d7a6aaee2f82cc814f58f1eff4b653d1317067fcf',
       'fbb2a3d76c5d2b67bffbf4c4d8bcf20cab4b3907aad29d3e5cff3eb01a853556',
     ]);

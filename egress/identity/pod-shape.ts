@@ -59,7 +59,8 @@ export function podShapeOf(configuration: Configuration): PodShape {
     image: configuration.runtime.image,
     command: ['tini', '--', 'node', ...GATEWAY_FLAGS, '/opt/holdfast/gateway/main.js'],
     // A thread for each journal write lets the file system commit a burst's writes together.
-    env: { PATH, UV_THREADPOOL_SIZE: '16' },
+    // Each of those threads would otherwise keep a heap of its own.
+    env: { PATH, UV_THREADPOOL_SIZE: '16', MALLOC_ARENA_MAX: '2' },
     supplied: ['HOLDFAST_INITDATA', 'HOLDFAST_SIGNATURE', 'HOLDFAST_OPERATOR_KEY', 'HOLDFAST_POD'],
     ports,
     devices: [{ name: 'volume', devicePath: VOLUME_DEVICE }],
