@@ -1,11 +1,10 @@
-import { createReadStream } from 'node:fs';
-import { buffer } from 'node:stream/consumers';
+import { InputError } from '../../crds/input-error.ts';
 import { claimsOf } from '../../egress/evidence/appraise.ts';
 import { AttestationError } from '../../egress/evidence/attestation-error.ts';
 import type { Appraisal, Claims } from '../../egress/evidence/claims.ts';
 import { snpCollateralSchema, tdxCollateralSchema } from '../../egress/evidence/collateral.ts';
 import { certificateIn, derObjectsIn } from '../../egress/evidence/vendor-files.ts';
-import { explainFileError } from '../author/text-file.ts';
+import { explainFileError, readBytes } from '../author/text-file.ts';
 import { UsageError } from '../failure.ts';
 import { emit, table, type OutputOptions } from '../output.ts';
 
@@ -26,7 +25,7 @@ export async function verifyEvidenceFiles(options: VerifyOptions): Promise<void>
   const reasons: string[] = [];
   let claims: Claims | undefined;
   try {
-    const bytes = await readBounded(options.report);
+    const bytes = await readEvidence(options.report);
     claims = claimsOf({ format: options.platform, bytes });
     const { platform } = await verify(bytes);
     if (platform === 'simulated') reasons.push("The report is signed under the public test root, not under AMD's.");
@@ -72,19 +71,19 @@ function verifierFor(
 async function readSnpCollateral(certificateFiles: string[], crlFile: string | undefined) {
   const certificates = new Set<string>();
   for (const file of certificateFiles) {
-    for (const der of derObjectsIn(await readBounded(file))) {
+    for (const der of derObjectsIn(await readEvidence(file))) {
       if (!certificateIn(der)) throw unusable(`${file} is not a certificate, or a bundle of them, in PEM or DER.`);
       certificates.add(der.toString('base64'));
     }
   }
-  const crl = crlFile && derObjectsIn(await readBounded(crlFile))[0]?.toString('base64');
+  const crl = crlFile && derObjectsIn(await readEvidence(crlFile))[0]?.toString('base64');
   const { data } = snpCollateralSchema.safeParse({ certificates: [...certificates], crl });
   if (!data) throw unusable('Give at most 16 certificates and one revocation list, of up to 48 KiB each.');
   return data;
 }
 
 async function readTdxCollateral(file: string) {
-  const text = new TextDecoder().decode(await readBounded(file));
+  const text = new TextDecoder().decode(await readEvidence(file));
   try {
     return tdxCollateralSchema.parse(JSON.parse(text));
   } catch {
@@ -92,12 +91,11 @@ async function readTdxCollateral(file: string) {
   }
 }
 
-async function readBounded(file: string): Promise<Buffer> {
-  const bytes = await buffer(createReadStream(file, { end: MAX_FILE_BYTES })).catch((error: unknown) => {
-    throw explainFileError(error, file);
+/** Oversized evidence is a verdict, and a file that cannot be read is a wrong call. */
+function readEvidence(file: string): Promise<Buffer> {
+  return readBytes(file, MAX_FILE_BYTES).catch((error: unknown) => {
+    throw error instanceof InputError ? unusable(error.message) : explainFileError(error, file);
   });
-  if (bytes.length > MAX_FILE_BYTES) throw unusable(`${file} is larger than ${MAX_FILE_BYTES} bytes.`);
-  return bytes;
 }
 
 function unusable(message: string): AttestationError {

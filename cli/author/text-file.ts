@@ -18,7 +18,7 @@ export function explainFileError(error: unknown, file: string): unknown {
 }
 
 /** `-` is standard input. */
-async function readBytes(file: string, maxBytes: number): Promise<Buffer> {
+export async function readBytes(file: string, maxBytes: number): Promise<Buffer> {
   const stats = file === '-' ? undefined : statSync(file);
   if (stats?.isFile()) {
     if (stats.size > maxBytes) throw tooLarge(file, maxBytes);
