@@ -19,7 +19,7 @@ import { everyLog, everyObject } from '../support/host-view.ts';
 import { Person } from '../support/person.ts';
 import { scenario } from '../support/scenario.fixture.ts';
 import { askAbout, bash, holdfastOpen, keepRunning, postToSocket, toolResults, write } from './holder-open.fixture.ts';
-import { Receiver, receiverValues } from './holder-receiver.fixture.ts';
+import { Receiver, receiverValues } from '../support/receiver.ts';
 
 const marker = randomBytes(8).toString('hex');
 /** A folder as the reference system has them. */

@@ -9,7 +9,7 @@ import { Person } from '../support/person.ts';
 import { scenario } from '../support/scenario.fixture.ts';
 import type { Site } from '../support/site.ts';
 import { askAbout, bash, holdfastOpen, postToSocket, toolResults, write } from './holder-open.fixture.ts';
-import { Receiver, receiverValues } from './holder-receiver.fixture.ts';
+import { Receiver, receiverValues } from '../support/receiver.ts';
 
 const harnessRules = [
   { name: 'no-outside-mail', tool: 'mail.send', args: { '/to': { notGlob: '*@example.com' } }, verdict: 'deny' },

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { inspect } from 'node:util';
 import pLimit from 'p-limit';
-import { Receiver, receiverValues } from '../scenarios/holder-receiver.fixture.ts';
+import { Receiver, receiverValues } from '../support/receiver.ts';
 import type { ServiceControl } from '../services/control-client.ts';
 import type { Site } from '../support/site.ts';
 import { cappedAgents, feedAgent, timerAgent } from './agents.ts';
