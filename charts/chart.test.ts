@@ -164,6 +164,15 @@ test('simulation is off by default, and monitoring objects appear only when aske
   expect(JSON.parse(named('ConfigMap').data['holdfast.json']).title).toBe('Holdfast');
 });
 
+test("the API server can be let in to a harness pod's health port, and to no other", async () => {
+  const rules = async (...values: string[]) =>
+    (await render(...values)).find(({ metadata }) => metadata.name === 'holdfast-harnesses').spec.ingress;
+  expect(await rules('networkPolicy.apiServerFrom[0].ipBlock.cidr=10.0.0.0/28')).toEqual([
+    ...(await rules()),
+    { ports: [{ port: 8080 }], from: [{ ipBlock: { cidr: '10.0.0.0/28' } }] },
+  ]);
+});
+
 test.each([
   'allowSimulatd=true',
   'replicas=two',

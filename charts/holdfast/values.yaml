@@ -61,7 +61,8 @@ askWebhook:
   # In place of url: a Secret whose key `url` holds it.
   secret: ''
 
-# Lets holders reach their pods without access to the cluster.
+# The only way to a harness pod from outside the cluster, for holders and for `holdfast diagnose`.
+# Those with a kubeconfig port-forward to it, so it need not be exposed.
 relay:
   enabled: true
   replicas: 2
@@ -80,6 +81,9 @@ networkPolicy:
   enabled: true
   # Who may scrape metrics, as NetworkPolicy peers. Empty means anyone in the cluster.
   metricsFrom: []
+  # Where the API server's connections to pods come from, as NetworkPolicy peers such as {ipBlock: {cidr: 10.0.0.0/28}}.
+  # They may reach a harness pod's health port, where `holdfast diagnose` asks an unready pod for its reason.
+  apiServerFrom: []
   # Namespaces whose harness pods get a policy, besides the release's own and watchNamespaces.
   harnessNamespaces: []
 

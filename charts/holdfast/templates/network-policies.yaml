@@ -59,5 +59,9 @@ spec:
             matchLabels: { kubernetes.io/metadata.name: {{ quote $.Release.Namespace }} }
           podSelector:
             matchLabels: { app.kubernetes.io/part-of: holdfast, app.kubernetes.io/instance: {{ quote $.Release.Name }} }
+    {{- with $.Values.networkPolicy.apiServerFrom }}
+    - ports: [{ port: 8080 }]
+      from: {{ toJson . }}
+    {{- end }}
 {{- end }}
 {{- end }}
