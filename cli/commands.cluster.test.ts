@@ -58,7 +58,7 @@ test('a folder that was exported and destroyed comes back with its agents and hi
   expect(await sizeOf('again.tar')).toBe(await sizeOf('folder.tar'));
 });
 
-test('a large file crosses the port-forward whole, both ways', async () => {
+test('a large file crosses the port-forward and the relay whole, both ways', async () => {
   const large = randomBytes(24 * 2 ** 20).toString('hex');
   const entries = [
     { name: 'holdfast-folder.json', text: '{"version":1}' },

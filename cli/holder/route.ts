@@ -1,5 +1,4 @@
 import { resolve } from 'node:path';
-import { RATLS_PORT } from '../../egress/identity/pod-shape.ts';
 import type { ConnectOptions } from '../../egress/ratls/connect.ts';
 import { relayName } from '../../gateway/api/relay-name.ts';
 import { UsageError } from '../failure.ts';
@@ -55,17 +54,20 @@ export async function transportTo(
   key: string,
 ): Promise<Pick<ConnectOptions, 'open' | 'servername'>> {
   const { namespace, harness, route } = destination;
-  if (route.kind === 'relay') {
-    return { open: parseRelayAddress(route.address), servername: relayName(key, harness, namespace) };
-  }
+  const servername = relayName(key, harness, namespace);
+  if (route.kind === 'relay') return { open: parseRelayAddress(route.address), servername };
   const cluster = await Cluster.connect({ ...route, namespace });
-  const { portForward } = await import('../kube/port-forward.ts');
+  // Not within the handshake's deadline. A failure is the first connection's, so that `wallet serve` tries again.
+  const signIns = [cluster.signIn()];
+  await Promise.allSettled(signIns);
+  const { openRelay } = await import('../kube/relay.ts');
   return {
-    // Looked up for each connection, since a holder can be moved.
+    servername,
     async open() {
+      await signIns.pop();
+      // The relay would only hang up, without saying why.
       const holders = await holdersWithKey(cluster, key, harness);
-      const pod = holders.find(({ status }) => status?.pod)?.status?.pod;
-      if (pod) return portForward(cluster, pod, RATLS_PORT);
+      if (holders.some(({ status }) => status?.pod)) return openRelay(cluster);
       throw new NotYet(`The Holder has no pod yet (${holders[0]?.status?.state ?? 'the operator has not seen it'}).`);
     },
   };

@@ -1,53 +1,42 @@
+import type { IncomingMessage } from 'node:http';
 import { request, type RequestOptions } from 'node:https';
 import { text } from 'node:stream/consumers';
-import type { KubeConfig } from '@kubernetes/client-node/dist/config.js';
-import { HttpRefusal, messageOf, Refusal, UsageError } from '../failure.ts';
+import { HttpRefusal, messageOf, Refusal } from '../failure.ts';
 import type { KubeOptions } from '../options.ts';
+import type { Access } from './access.ts';
 
 const TIMEOUT_MS = 30_000;
 const PAGE_SIZE = 500;
+
+type Method = 'GET' | 'POST' | 'PATCH' | 'DELETE';
 
 /** The few calls that the commands make of the Kubernetes API, as the kubeconfig's user. */
 export class Cluster {
   readonly context: string;
   readonly namespace: string;
-  readonly #config: KubeConfig;
+  readonly #access: Access;
   readonly #server: string;
 
-  private constructor(config: KubeConfig, options: KubeOptions) {
-    if (options.context) config.setCurrentContext(options.context);
-    this.context = config.getCurrentContext();
-    const server = config.getCurrentCluster()?.server;
-    if (!server?.startsWith('https://')) {
-      throw new UsageError(
-        options.context
-          ? `The kubeconfig has no context "${options.context}" with an https server.`
-          : 'No cluster is configured. Set KUBECONFIG or pass --kubeconfig. Holders use "holdfast join LINK" instead.',
-      );
-    }
-    this.namespace = options.namespace ?? config.getContextObject(this.context)?.namespace ?? 'default';
-    this.#config = config;
-    this.#server = server.replace(/\/$/, '');
+  private constructor(access: Access, options: KubeOptions) {
+    this.context = access.target.context;
+    this.namespace = options.namespace ?? access.target.namespace ?? 'default';
+    this.#access = access;
+    this.#server = access.target.cluster.server;
   }
 
   static async connect(options: KubeOptions): Promise<Cluster> {
-    const { KubeConfig } = await import('@kubernetes/client-node/dist/config.js');
-    const config = new KubeConfig();
-    try {
-      if (options.kubeconfig) config.loadFromFile(options.kubeconfig);
-      else config.loadFromDefault();
-    } catch (error) {
-      // The parser's further lines would quote the file, credentials and all.
-      throw new Refusal(`Cannot read the kubeconfig: ${messageOf(error).split('\n')[0]}`);
-    }
-    return new Cluster(config, options);
+    const { Access } = await import('./access.ts');
+    return new Cluster(await Access.choose(options), options);
   }
 
-  /** Asked anew for each request, since tokens from credential plugins expire. */
+  /** For before a deadline starts, since a credential plugin may wait for a person. */
+  async signIn(): Promise<void> {
+    await this.#access.plugin?.credential();
+  }
+
+  /** Asked anew for each request, since credentials expire. */
   async endpoint(path: string): Promise<{ url: string; options: RequestOptions }> {
-    const options: RequestOptions = {};
-    await this.#config.applyToHTTPSOptions(options);
-    return { url: this.#server + path, options };
+    return { url: this.#server + path, options: await this.#access.requestOptions() };
   }
 
   get<T>(path: string): Promise<T> {
@@ -78,7 +67,22 @@ export class Cluster {
     return this.send('PATCH', `${path}?fieldManager=holdfast-cli`, { metadata: { annotations, uid } });
   }
 
-  async send<T>(method: 'GET' | 'POST' | 'PATCH' | 'DELETE', path: string, body?: unknown): Promise<T> {
+  async send<T>(method: Method, path: string, body?: unknown): Promise<T> {
+    const response = await this.respond(method, path, { body });
+    const answer = await text(response).catch((error: unknown) => {
+      throw this.#unreachable(error);
+    });
+    const { statusCode: status = 0 } = response;
+    if (status >= 300) throw new HttpRefusal(status, explain(status, path, answer));
+    return JSON.parse(answer) as T;
+  }
+
+  /** The response, whatever its status. The caller reads it. */
+  async respond(
+    method: Method,
+    path: string,
+    { body, timeoutMs = TIMEOUT_MS }: { body?: unknown; timeoutMs?: number },
+  ): Promise<IncomingMessage> {
     const { url, options } = await this.endpoint(path);
     const payload = body === undefined ? '' : JSON.stringify(body);
     const headers = {
@@ -87,17 +91,22 @@ export class Cluster {
       'content-type': method === 'PATCH' ? 'application/merge-patch+json' : 'application/json',
       'content-length': Buffer.byteLength(payload),
     };
-    const [status, answer] = await new Promise<[number, string]>((resolve, reject) => {
-      request(url, { ...options, method, headers, signal: AbortSignal.timeout(TIMEOUT_MS) }, (response) => {
-        text(response).then((all) => resolve([response.statusCode ?? 0, all]), reject);
-      })
+    const response = await new Promise<IncomingMessage>((resolve, reject) => {
+      request(url, { ...options, method, headers, signal: AbortSignal.timeout(timeoutMs) }, resolve)
         .on('error', reject)
         .end(payload);
     }).catch((error: unknown) => {
-      throw new Refusal(`Cannot reach the cluster at ${this.#server}: ${messageOf(error)}`);
+      throw this.#unreachable(error);
     });
-    if (status >= 300) throw new HttpRefusal(status, explain(status, path, answer));
-    return JSON.parse(answer) as T;
+    // A credential can be revoked before it expires, and `wallet serve` runs for weeks.
+    if (response.statusCode === 401) this.#access.plugin?.forget();
+    return response;
+  }
+
+  #unreachable(cause: unknown): Refusal {
+    const proxy = URL.parse(this.#access.proxy ?? '')?.host;
+    const through = proxy ? ` through the proxy ${proxy}` : '';
+    return new Refusal(`Cannot reach the cluster at ${this.#server}${through}: ${messageOf(cause)}`, { cause });
   }
 }
 

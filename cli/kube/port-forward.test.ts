@@ -13,11 +13,12 @@ test('a refusal that arrives together with the upgrade fails the connection, and
   });
   await once(server, 'listening');
   const url = `http://127.0.0.1:${(server.address() as any).port}`;
-  const cluster: any = { namespace: 'team', endpoint: async () => ({ url, options: {} }) };
+  const cluster: any = { endpoint: async () => ({ url, options: {} }) };
 
-  const failure = await connectAttested({ open: () => portForward(cluster, 'main-0', 8443), accept() {} }).catch(
-    (error) => error,
-  );
+  const failure = await connectAttested({
+    open: () => portForward(cluster, { namespace: 'team', name: 'relay' }, 8443),
+    accept() {},
+  }).catch((error) => error);
   server.close();
   expect(failure).toMatchObject({
     reason: 'Unreachable',

@@ -1,18 +1,23 @@
 import { once } from 'node:events';
 import { Duplex } from 'node:stream';
 import { WebSocket, type ClientOptions } from 'ws';
-import { messageOf, Refusal } from '../failure.ts';
+import { HttpRefusal, messageOf, Refusal } from '../failure.ts';
 import { NotYet } from '../poll.ts';
 import type { Cluster } from './cluster.ts';
-import { podPath } from './resources.ts';
+import { podPath, type Metadata } from './resources.ts';
 
 const DATA_CHANNEL = 0;
 /** Each channel opens with the port's number. */
 const PORT_BYTES = 2;
 
-/** A TCP stream to a pod. The library's own port-forward has no back-pressure, and does not report an end. */
-export async function portForward(cluster: Cluster, pod: string, port: number): Promise<Duplex> {
-  const { url, options } = await cluster.endpoint(`${podPath(cluster, pod)}/portforward?ports=${port}`);
+export type PodName = Pick<Metadata, 'namespace' | 'name'>;
+
+/**
+ * A TCP stream to an ordinary pod. It cannot reach a Kata pod: the runtime dials localhost outside the VM.
+ * The library's own port-forward has no back-pressure, and does not report an end.
+ */
+export async function portForward(cluster: Cluster, { namespace, name: pod }: PodName, port: number): Promise<Duplex> {
+  const { url, options } = await cluster.endpoint(`${podPath({ namespace }, pod)}/portforward?ports=${port}`);
   const socket = new WebSocket(url, 'v4.channel.k8s.io', {
     ...(options as ClientOptions),
     perMessageDeflate: false,
@@ -46,8 +51,22 @@ export async function portForward(cluster: Cluster, pod: string, port: number): 
   socket.once('open', () => socket.pause());
   stream.on('error', () => undefined);
 
+  let status: number | undefined;
+  socket.once('unexpected-response', (_request, response) => {
+    status = response.statusCode;
+    socket.terminate();
+  });
+
   await once(socket, 'open').catch((error: unknown) => {
-    throw new NotYet(`Cannot port-forward to pod ${pod}: ${messageOf(error)}`);
+    if (status === 403) {
+      throw new HttpRefusal(
+        status,
+        `You may not port-forward to pod ${pod}. Ask for get and create on pods/portforward in namespace ${namespace}.`,
+      );
+    }
+    throw new NotYet(
+      `Cannot port-forward to pod ${pod}: ${status ? `the cluster answered ${status}.` : messageOf(error)}`,
+    );
   });
   socket.on('error', (error) => stream.destroy(error));
   return stream;

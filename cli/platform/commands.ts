@@ -29,7 +29,7 @@ export function register(program: Command): void {
     .description("print a pod's state and recent events, which hold no content")
     .argument('[pods...]', '(default: every harness pod in the namespace)')
     .option('--harness <name>', "only this Harness's pods")
-    .option('--operator-namespace <name>', "where the operator's key is")
+    .option('--operator-namespace <name>', "where the operator's key and the relay are")
     .action(async (pods: string[], options: DiagnoseOptions) =>
       (await import('./diagnose.ts')).diagnose(pods, options),
     );

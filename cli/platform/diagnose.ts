@@ -1,14 +1,14 @@
 import type { V1Deployment, V1Pod, V1Secret } from '@kubernetes/client-node';
 import { labels } from '../../crds/annotations.ts';
 import { knownReason, reasons } from '../../crds/reasons.ts';
-import { RATLS_PORT } from '../../egress/identity/pod-shape.ts';
 import { signingKeyFromSeed, type SigningKey } from '../../egress/keys/signing-key.ts';
 import { attestedPool } from '../../egress/ratls/pool.ts';
 import { controlClient, type controlMethods } from '../../gateway/api/control.ts';
+import { relayName } from '../../gateway/api/relay-name.ts';
 import type { Output } from '../../gateway/api/rpc.ts';
 import { messageOf, Refusal } from '../failure.ts';
 import { Cluster } from '../kube/cluster.ts';
-import { portForward } from '../kube/port-forward.ts';
+import { openRelay } from '../kube/relay.ts';
 import { pathOf, podPath, type StoredHolder } from '../kube/resources.ts';
 import type { KubeOptions } from '../options.ts';
 import { emit, table } from '../output.ts';
@@ -17,16 +17,23 @@ import { findInstalled } from './installation.ts';
 import { readReadiness } from './readiness.ts';
 
 const MAX_REPLY_BYTES = 4 * 2 ** 20;
+const NO_HOLDER =
+  'The relay leads only to pods that have a holder. See "holdfast status", or run "holdfast holder move NAME --to POD".';
 
 export interface DiagnoseOptions extends KubeOptions {
   harness?: string;
   operatorNamespace?: string;
 }
 
-interface Diagnosis extends Partial<Output<typeof controlMethods, 'diagnose'>> {
+type Events = Output<typeof controlMethods, 'diagnose'>;
+type ReadEvents = (servername: string) => Promise<Events>;
+
+interface Diagnosis extends Partial<Events> {
   name: string;
   reason?: string;
   problem?: string;
+  /** Why a pod with nothing wrong has no events to show. */
+  skipped?: string;
 }
 
 export async function diagnose(podNames: string[], options: DiagnoseOptions): Promise<void> {
@@ -38,10 +45,22 @@ export async function diagnose(podNames: string[], options: DiagnoseOptions): Pr
       : await cluster.list<V1Pod>(podPath(cluster), selector);
   if (pods.length === 0) throw new Refusal(`Namespace ${cluster.namespace} has no harness pod. Try "holdfast status".`);
 
-  let key: Promise<SigningKey> | undefined;
-  const getKey = () => (key ??= operatorKey(cluster, options.operatorNamespace));
-  const diagnoses = await Promise.all(pods.map((pod) => examine(cluster, pod, getKey)));
   const holders = await cluster.list<StoredHolder>(pathOf(cluster, 'holders'));
+  let key: Promise<SigningKey> | undefined;
+  const readEvents: ReadEvents = async (servername) => {
+    // The answer holds no secret and the request none, so any attested pod will do.
+    const connection = {
+      open: () => openRelay(cluster, options.operatorNamespace),
+      servername,
+      credential: { key: await (key ??= operatorKey(cluster, options.operatorNamespace)) },
+      accept: () => undefined,
+    };
+    const pool = attestedPool('https://pod.holdfast', connection, { maxResponseSize: MAX_REPLY_BYTES });
+    return controlClient(pool)
+      .call('diagnose', {})
+      .finally(() => pool.destroy());
+  };
+  const diagnoses = await Promise.all(pods.map((pod) => examine(cluster, pod, holders, readEvents)));
   const names = new Map(holders.map(({ metadata, spec }) => [spec.publicKey, metadata.name]));
   emit(options, diagnoses, () => diagnoses.map((diagnosis) => render(diagnosis, names)).join('\n\n'));
   if (diagnoses.some(({ problem }) => problem)) process.exitCode = 1;
@@ -49,28 +68,24 @@ export async function diagnose(podNames: string[], options: DiagnoseOptions): Pr
 
 async function examine(
   cluster: Cluster,
-  { metadata, status }: V1Pod,
-  getKey: () => Promise<SigningKey>,
+  pod: V1Pod,
+  holders: StoredHolder[],
+  readEvents: ReadEvents,
 ): Promise<Diagnosis> {
-  const name = metadata?.name ?? '';
+  const name = pod.metadata?.name ?? '';
   const diagnosis: Diagnosis = { name };
   try {
-    if (!status?.containerStatuses?.[0]?.state?.running)
-      throw new Refusal(`It is not running: ${whyNotRunning(status)}`);
-    diagnosis.reason = (await readReadiness(cluster, name)).reason;
-    // The answer holds no secret and the request none, so any attested pod will do.
-    const connection = {
-      open: () => portForward(cluster, name, RATLS_PORT),
-      credential: { key: await getKey() },
-      accept: () => undefined,
-    };
-    const pool = attestedPool('https://pod.holdfast', connection, { maxResponseSize: MAX_REPLY_BYTES });
-    return {
-      ...diagnosis,
-      ...(await controlClient(pool)
-        .call('diagnose', {})
-        .finally(() => pool.destroy())),
-    };
+    const container = pod.status?.containerStatuses?.[0];
+    if (!container?.state?.running) throw new Refusal(`It is not running: ${whyNotRunning(pod.status)}`);
+    // The kubelet has asked a ready pod already, and a network policy may keep the API server from asking again.
+    diagnosis.reason = container.ready ? 'Ready' : (await readReadiness(cluster, name)).reason;
+    if (!['Ready', 'Draining'].includes(diagnosis.reason)) throw new Refusal('It serves none until it is ready.');
+
+    // The relay knows a pod only by its holders. One that is moving could lead to another pod.
+    const residents = holders.filter(({ status }) => status?.pod === name);
+    const { spec } = residents.find(({ status }) => !status?.move) ?? residents[0] ?? {};
+    if (!spec) return { ...diagnosis, skipped: NO_HOLDER };
+    return { ...diagnosis, ...(await readEvents(relayName(spec.publicKey, spec.harness, cluster.namespace))) };
   } catch (error) {
     return { ...diagnosis, problem: messageOf(error) };
   }
@@ -93,12 +108,12 @@ async function operatorKey(cluster: Cluster, named: string | undefined): Promise
   return signingKeyFromSeed(Buffer.from(secret.data?.seed ?? '', 'base64'));
 }
 
-function render({ name, reason, problem, pod, events = [] }: Diagnosis, holders: Map<string, string>): string {
+function render({ name, reason, problem, skipped, pod, events = [] }: Diagnosis, holders: Map<string, string>): string {
   const mebibytes = (bytes: number) => Math.round(bytes / 2 ** 20);
   const facts = [
     ['Pod', name],
     ...(reason ? [['State', reason === 'Ready' ? reason : `${reason}: ${reasons[knownReason(reason)]}`]] : []),
-    ...(problem ? [['No events', problem]] : []),
+    ...((problem ?? skipped) ? [['No events', problem ?? skipped]] : []),
     ...(pod
       ? [
           ['Identity', pod.identity],

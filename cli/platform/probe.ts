@@ -3,7 +3,7 @@ import { runtimeSchema, type Harness } from '../../crds/harness.ts';
 import { parseInput } from '../../crds/parse-input.ts';
 import { measuredPod } from '../../egress/identity/measured-pod.ts';
 import { generateSigningKey } from '../../egress/keys/signing-key.ts';
-import { messageOf, Refusal } from '../failure.ts';
+import { HttpRefusal, messageOf, Refusal } from '../failure.ts';
 import { interruption } from '../interrupt.ts';
 import type { Cluster } from '../kube/cluster.ts';
 import { podPath } from '../kube/resources.ts';
@@ -37,7 +37,8 @@ export async function probe(cluster: Cluster, settings: ProbeSettings): Promise<
       if (!status?.containerStatuses?.[0]?.state?.running)
         throw new NotYet(`Pod ${name} is not running: ${whyNotRunning(status)}`);
       const readiness = await readReadiness(cluster, name).catch((error: unknown) => {
-        throw new NotYet(`Pod ${name} does not answer: ${messageOf(error)}`);
+        // Waiting brings no permission.
+        throw error instanceof HttpRefusal ? error : new NotYet(messageOf(error));
       });
       if (readiness.reason === 'Starting') throw new NotYet(`Pod ${name} is starting.`);
       return readiness;
