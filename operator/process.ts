@@ -1,5 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { createServer, type Server } from 'node:http';
+import { delimiter } from 'node:path';
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { pino } from 'pino';
@@ -48,11 +49,7 @@ export interface Host {
 
 /** Runs `work` with a client, logs, metrics and probes. SIGTERM aborts `kit.signal`, and `work` then returns. */
 export async function runProcess(options: ProcessOptions, work: (host: Host) => Promise<void>): Promise<void> {
-  const config = new KubeConfig();
-  if (options.kubeconfig) config.loadFromFile(options.kubeconfig);
-  else config.loadFromDefault();
-  if (options.context) config.setCurrentContext(options.context);
-
+  const config = loadConfig(options);
   const stop = new AbortController();
   setMaxListeners(0, stop.signal);
   for (const signal of ['SIGTERM', 'SIGINT']) process.once(signal, () => stop.abort());
@@ -85,6 +82,17 @@ export async function runProcess(options: ProcessOptions, work: (host: Host) => 
     api.close();
     probes.close().closeAllConnections();
   }
+}
+
+export function loadConfig({ kubeconfig, context }: ProcessOptions, listed = process.env.KUBECONFIG): KubeConfig {
+  const config = new KubeConfig();
+  if (kubeconfig) config.loadFromFile(kubeconfig);
+  // The library would take the last file's context, and kubectl the first's.
+  else if (listed?.includes(delimiter))
+    throw new Error('KUBECONFIG names several files. Choose one with --kubeconfig.');
+  else config.loadFromDefault();
+  if (context) config.setCurrentContext(context);
+  return config;
 }
 
 function serveProbes(registry: Registry, unready: () => string | undefined): Server {
