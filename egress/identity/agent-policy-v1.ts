@@ -128,9 +128,13 @@ known_container if {
   input.OCI.Root.Readonly == true
   every held in capabilities { within(held, default_capabilities) }
   confined(false)
-  mounts(pause_mounts, "ro")
+  some mode in pause_modes
+  mounts(pause_mounts, mode)
   devices([], 0)
 }
+
+# From 2.0.4, containerd gives the pause container of a privileged pod a writable /sys.
+pause_modes := {"ro"} | {access(container.privileged) | some container in containers}
 
 known_container if {
   some container in containers
@@ -278,6 +282,12 @@ gpu_request(key, value) if {
   regex.match("^nvidia[.]com/gpu=[0-9]+$", value)
 }
 
+termination := {
+  "io.kubernetes.container.terminationMessagePath": "/dev/termination-log",
+  "io.kubernetes.container.terminationMessagePolicy": "File"
+}
+
 known_annotation(key, value) if gpu_request(key, value)
+known_annotation(key, value) if termination[key] == value
 known_annotation(key, _) if regex.match("^(io[.]kubernetes[.]cri[.]|io[.]katacontainers[.](pkg[.]oci|config)[.]|nerdctl/network-namespace$)", key)
 `;

@@ -154,6 +154,8 @@ describe("the gateway's container", () => {
     'a shared process namespace': (r) => (r.sandbox_pidns = true),
     'a device of the guest for a disk': (r) => Object.assign(r.devices[0], { type_: 'mmioblk', vm_path: '/dev/dm-0' }),
     'a further device node': (r) => r.OCI.Linux.Devices.push({ Path: '/dev/urandom', Type: 'c', Major: 1, Minor: 5 }),
+    'another file as its last words': (r) =>
+      (r.OCI.Annotations['io.kubernetes.container.terminationMessagePath'] = '/proc/1/environ'),
     'an injected device': (r) => (r.OCI.Annotations['cdi.k8s.io/vfio0'] = 'nvidia.com/gpu=0'),
   });
 });
@@ -163,6 +165,13 @@ describe('the pause container', () => {
     'an image pulled by the name pause': (r) => (r.storages[0].driver_options = gateway.storages[0].driver_options),
     'a preloaded library': (r) => r.OCI.Process.Env.push('LD_PRELOAD=/etc/resolv.conf'),
     'more capabilities': (r) => r.OCI.Process.Capabilities.Bounding.push('CAP_SYS_ADMIN'),
+  });
+
+  test('may have a writable /sys, as newer containerd gives it, in a privileged pod alone', () => {
+    const writable = JSON.parse(JSON.stringify(pause));
+    mountOf(writable, '/sys').options.splice(-1, 1, 'rw');
+    const judge = (configuration: any) => verdicts(configuration, [['CreateContainerRequest', writable]]);
+    expect([runtime, front].flatMap(judge)).toEqual([true, false]);
   });
 });
 

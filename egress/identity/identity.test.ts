@@ -23,9 +23,9 @@ describe('an identity', () => {
       frontConfiguration({ ...onHardware, upstream }),
     ];
     expect(configurations.map((configuration) => measure(configuration).digest)).toEqual([
-      'cda6e9f0a73ccdf794091f7cd81abf0d10ea08f07cc9281fe4eaa70e2d80af34',
-      'a94e6b05f382aa6e0264181d7a6aaee2f82cc814f58f1eff4b653d1317067fcf',
-      'fbb2a3d76c5d2b67bffbf4c4d8bcf20cab4b3907aad29d3e5cff3eb01a853556',
+      '80ecc4780cabec17180368e4cdc03a4f6ced2aadbf1520475fc5998a6ef71da5',
+      'f29bcdbdeaf6d26aa4060ee021b971c94329448553d09258499713007f572d84',
+      '088b20e546c5ccf95ca59b2e70fa8f6be295e977f117d61cce71a24b4a9b9be7',
     ]);
   });
 

@@ -136,6 +136,11 @@ function containerRequest(container: any, annotations: Record<string, string>) {
     NoNewPrivileges: allowPrivilegeEscalation === false,
   };
   request.OCI.Root.Readonly = readOnlyRootFilesystem;
+  // kata-deploy has containerd pass these two on.
+  Object.assign(request.OCI.Annotations, {
+    'io.kubernetes.container.terminationMessagePath': container.terminationMessagePath ?? '/dev/termination-log',
+    'io.kubernetes.container.terminationMessagePolicy': container.terminationMessagePolicy ?? 'File',
+  });
   for (const { devicePath } of container.volumeDevices ?? []) {
     request.devices.push({ id: '0:1', type_: 'scsi', vm_path: '', container_path: devicePath, options: [] });
     request.OCI.Linux.Devices.push({ Path: devicePath, Type: 'b', Major: 7, Minor: 3, FileMode: 432, UID: 0, GID: 6 });
