@@ -2,7 +2,7 @@
 import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
-import { afterEach, beforeEach, expect, test } from '@jest/globals';
+import { afterEach, beforeEach, expect, jest, test } from '@jest/globals';
 import { someKey } from '../../egress/identity/configuration.fixture.ts';
 import { relayName } from '../../gateway/api/relay-name.ts';
 import { readHello } from '../../operator/relay/server-name.ts';
@@ -148,4 +148,14 @@ test('a probe reads the guest from a pod that is not ready, and does not wait fo
   api.refuse(readyz('probe'), 403, 'Forbidden');
   await expect(probe(cluster, settings)).rejects.toThrow('pods/proxy');
   expect(api.requests.filter(({ path }) => path === readyz('probe'))).toHaveLength(2);
+});
+
+test.each([
+  ['a default Harness', undefined, '8704Mi'],
+  ['the pod that it is told of', '160Gi', '160Gi'],
+])('a probe has the memory of %s, which a TDX guest measures', async (_, memory, expected) => {
+  const send = jest.fn<any>().mockRejectedValue(new Error('Seen.'));
+  const settings: any = { platform: 'tdx', image: `registry.example/r@sha256:${'a'.repeat(64)}`, memory };
+  await expect(probe({ ...team, send } as any, settings)).rejects.toThrow('Seen.');
+  expect((send.mock.calls[0][2] as any).spec.containers[0].resources.limits).toEqual({ memory: expected });
 });

@@ -22,6 +22,7 @@ export function register(program: Command): void {
     .addOption(new Option('--platform <name>', 'the platform').choices(['snp', 'tdx', 'simulated']))
     .option('--image <reference>', 'the runtime image, by digest')
     .option('--probe', 'boot a pod, and print the guests entry that it observed')
+    .option('--memory <size>', "the probe's memory (default: that of the Harness's pods)")
     .option('--wait <seconds>', 'how long the probe may take', wholeNumber, 300)
     .action(async (options: DoctorOptions) => (await import('./doctor.ts')).doctor(options));
 

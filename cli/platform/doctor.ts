@@ -18,6 +18,7 @@ export interface DoctorOptions extends KubeOptions {
   platform?: Platform;
   image?: string;
   probe?: boolean;
+  memory?: string;
   wait: number;
 }
 
@@ -42,7 +43,7 @@ export async function doctor(options: DoctorOptions): Promise<void> {
   if (options.probe && image) {
     findings.push({
       check: 'Probe',
-      ...(await runProbe(cluster, { ...needs, image, pod: spec?.pod, waitSeconds: options.wait })),
+      ...(await runProbe(cluster, { ...needs, image, spec, memory: options.memory, waitSeconds: options.wait })),
     });
   }
 

@@ -1,6 +1,7 @@
 import type { V1Pod } from '@kubernetes/client-node';
-import { runtimeSchema, type Harness } from '../../crds/harness.ts';
+import { harnessSpecSchema, runtimeSchema, type Harness } from '../../crds/harness.ts';
 import { parseInput } from '../../crds/parse-input.ts';
+import { podSizeOf } from '../../crds/pod-size.ts';
 import { measuredPod } from '../../egress/identity/measured-pod.ts';
 import { generateSigningKey } from '../../egress/keys/signing-key.ts';
 import { HttpRefusal, messageOf, Refusal } from '../failure.ts';
@@ -21,7 +22,8 @@ const noGuest = {
 
 export interface ProbeSettings extends Needs {
   image: string;
-  pod: Harness['spec']['pod'] | undefined;
+  spec: Harness['spec'] | undefined;
+  memory: string | undefined;
   waitSeconds: number;
 }
 
@@ -48,13 +50,15 @@ export async function probe(cluster: Cluster, settings: ProbeSettings): Promise<
   }
 }
 
-function probePod({ platform, image, runtimeClass, storageClass, nodeSelector, pod, waitSeconds }: ProbeSettings) {
+function probePod(settings: ProbeSettings) {
+  const { platform, image, runtimeClass, storageClass, nodeSelector, memory, waitSeconds } = settings;
   const model = { url: 'https://model.invalid/v1', name: 'none', peer: { identities: ['0'.repeat(64)] } };
   const runtime = parseInput(runtimeSchema, { image, platform, guests: noGuest[platform], model });
   const variables = { HOLDFAST_OPERATOR_KEY: { value: generateSigningKey().publicKey } };
   const { annotations, spec } = measuredPod({ role: 'runtime', runtime }, { variables });
-  // A guest's measurement can depend on the size of its VM.
-  const amounts = { memory: '512Mi', ...pod?.resources?.requests, ...pod?.resources?.limits };
+  const harness = settings.spec ?? parseInput(harnessSpecSchema, { runtime });
+  // A guest's measurement depends on the size of its VM.
+  const amounts = { ...podSizeOf(harness), ...(memory && { memory }) };
   const claim = {
     accessModes: ['ReadWriteOnce'],
     volumeMode: 'Block',
@@ -71,8 +75,8 @@ function probePod({ platform, image, runtimeClass, storageClass, nodeSelector, p
       })),
       runtimeClassName: runtimeClass,
       nodeSelector,
-      tolerations: pod?.tolerations,
-      imagePullSecrets: pod?.imagePullSecrets,
+      tolerations: harness.pod.tolerations,
+      imagePullSecrets: harness.pod.imagePullSecrets,
       restartPolicy: 'Never',
       terminationGracePeriodSeconds: 5,
       // In case this command is killed before it can delete the pod.

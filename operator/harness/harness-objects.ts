@@ -2,14 +2,11 @@ import type { V1PersistentVolumeClaim } from '@kubernetes/client-node';
 import { labels } from '../../crds/annotations.ts';
 import { digestOf } from '../../crds/digest.ts';
 import type { Harness } from '../../crds/harness.ts';
-import { parseQuantity } from '../../crds/quantity.ts';
+import { podSizeOf } from '../../crds/pod-size.ts';
 import { INITDATA_ANNOTATION, measuredPod } from '../../egress/identity/measured-pod.ts';
 import { REVISION_ANNOTATION } from '../cache/workload-views.ts';
 import { claimName, VOLUME } from '../names.ts';
 import { ownedBy, resources } from '../resources.ts';
-
-const MIB = 2 ** 20;
-const GATEWAY_MEMORY = 512 * MIB;
 
 export interface HarnessInput {
   name: string;
@@ -32,17 +29,12 @@ export function podTemplateOf(
   harness: HarnessInput,
   { operatorKey, runtimeClassName }: { operatorKey: string; runtimeClassName: string },
 ) {
-  const { runtime, signature, maxWorkers, pod } = harness.spec;
+  const { runtime, signature, pod } = harness.spec;
   const measured = measuredPod(
     { role: 'runtime', runtime },
     { signature, variables: { HOLDFAST_OPERATOR_KEY: { value: operatorKey } } },
   );
-  // A confidential VM gets its size at boot and cannot grow, so requests equal limits.
-  const amounts = {
-    memory: `${Math.ceil((GATEWAY_MEMORY + maxWorkers * parseQuantity(runtime.limits.workerMemory)) / MIB)}Mi`,
-    ...pod.resources?.requests,
-    ...pod.resources?.limits,
-  };
+  const amounts = podSizeOf(harness.spec);
   const podLabels = { 'app.kubernetes.io/name': 'holdfast-harness', ...pod.labels, ...selectorOf(harness) };
   const spec = {
     ...measured.spec,
