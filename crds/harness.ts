@@ -31,8 +31,18 @@ const peerUrl = patterned(/^https:\/\/[^\s/@?#]+(\/[^\s?#]*)?$/, 512, PEER_URL).
 const modelSchema = z.strictObject({
   url: peerUrl.describe('The base URL of an OpenAI-compatible API behind `holdfast front`.'),
   name: text(256).min(1).describe('The model name sent in each request.'),
-  contextWindow: z.int().min(1024).max(100_000_000).default(131_072).describe('Tokens that the model can hold.'),
-  maxOutputTokens: z.int().min(1).max(1_000_000).default(8192).describe('Tokens in one reply, at most.'),
+  contextWindow: z
+    .int()
+    .min(1024)
+    .max(100_000_000)
+    .default(131_072)
+    .describe("Tokens of prompt and reply together, as the model is served: vLLM's `max_model_len`."),
+  maxOutputTokens: z
+    .int()
+    .min(1)
+    .max(1_000_000)
+    .default(8192)
+    .describe('Tokens in one reply, at most. A reply never gets more than half of the window.'),
   peer: peerPinSchema,
 });
 

@@ -9,6 +9,8 @@ import { holderHeader, maxRequestBytes, modelSilence } from './protocol.ts';
 const requestHeader = /^(content-type|accept|last-event-id|mcp-(session-id|protocol-version|method|name|param-.+))$/;
 const responseHeaders = ['content-type', 'retry-after', 'mcp-session-id'];
 const probeTimeoutMs = 4000;
+/** MCP's Python SDK starts a session, and keeps it for good, for every request that names none. */
+const unknownSession = ['mcp-session-id', 'holdfast-probe'];
 
 export type UpstreamReason = 'Ready' | 'UpstreamUnavailable' | 'UpstreamRefusedKey';
 
@@ -68,7 +70,7 @@ export class Upstream {
       const { statusCode, body } = await this.#pool.request({
         method: this.#role === 'model' ? 'GET' : 'OPTIONS',
         path: this.#pathOf('/models'),
-        headers: this.#credentials,
+        headers: this.#role === 'model' ? this.#credentials : [...this.#credentials, ...unknownSession],
         signal: AbortSignal.timeout(probeTimeoutMs),
       });
       await body.dump();

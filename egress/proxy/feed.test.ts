@@ -50,6 +50,14 @@ test('a new feed omits `since`, stores the cursor for now at once, and then hold
   expect(stored).toEqual([[[], '7']]);
 });
 
+test("a reply that MCP's Python SDK has wrapped is read from its text", async () => {
+  const text = '{"changes": [], "cursor": "7"}';
+  const result = { content: [{ type: 'text', text }], structuredContent: { result: text }, isError: false };
+  const { stored } = polling([{ kind: 'result', result }]);
+  await jest.advanceTimersByTimeAsync(1);
+  expect(stored).toEqual([[[], '7']]);
+});
+
 test('a poll may take longer than its wait, and an empty reply is a success that stores nothing', async () => {
   const { calls, stored, states, gaps } = polling([], { cursor: '7' });
   await jest.advanceTimersByTimeAsync(3 * minute + 100);

@@ -71,6 +71,13 @@ describe('a request to the model', () => {
     expect(holder).toBe(alice);
   });
 
+  test('replays no tool call that a server would fail to parse', async () => {
+    const { ask, sent } = await proxied();
+    const calls = (...texts: string[]) => texts.map((text) => ({ function: { name: 'read', arguments: text } }));
+    await ask({ messages: [{ role: 'assistant', tool_calls: calls('{"a": 1}', '{"a": ', '', '[]') }] });
+    expect(sent()[0].messages[0].tool_calls).toEqual(calls('{"a": 1}', '{}', '{}', '{}'));
+  });
+
   test('may lower the token limit but never lift it', async () => {
     const { ask, sent } = await proxied();
     for (const max_tokens of [50, -1, 0, '9999', null]) await ask({ max_tokens });
@@ -247,8 +254,10 @@ describe('another reply', () => {
     expect([(await response.json()).error.message, response.headers.get('retry-after')]).toEqual([message, '3']);
   });
 
-  test("names an overflow in newer vLLM's wording as one, so that the worker compacts", async () => {
-    const message = "You passed 9000 input tokens. However, the model's context length is only 8192 tokens.";
+  test.each([
+    ['newer vLLM', "You passed 9000 input tokens. However, the model's context length is only 8192 tokens."],
+    ['SGLang', "The input (9000 tokens) is longer than the model's context length (8192 tokens)."],
+  ])("names an overflow in %s's wording as one, so that the worker compacts", async (_server, message) => {
     const { ask } = await proxied((_, response) => sendJson(response, 400, { error: { message, code: 400 } }));
     expect((await (await ask()).json()).error.code).toBe('context_length_exceeded');
   });

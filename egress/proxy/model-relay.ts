@@ -11,6 +11,7 @@ import type { Scope } from './scope.ts';
 
 const maxStreamBytes = 256 * mebibyte;
 const maxMessageBytes = 8 * mebibyte;
+const overflowInVllmOrSglang = /context length is only|longer than the model's context length/;
 const maxErrorLength = 2000;
 const keepAliveMs = 15_000;
 const streamHeaders = { 'content-type': 'text/event-stream', 'cache-control': 'no-store', 'x-accel-buffering': 'no' };
@@ -135,8 +136,8 @@ export class ModelRelay implements Dispatcher.DispatchHandler {
     const error = isObject(reply?.error) ? reply.error : { message: reply?.error ?? reply?.message, code: undefined };
     const status = [this.#status, error.code].find(isErrorStatus) ?? 502;
     const message = typeof error.message === 'string' ? error.message : 'The reply of the model was unreadable.';
-    // dsh decides from the wording whether to compact its context and try again, and does not know vLLM 0.16's.
-    const otherwise = message.includes('context length is only') ? 'context_length_exceeded' : 'model_error';
+    // dsh decides from the wording whether to compact its context and try again, and does not know these two servers'.
+    const otherwise = overflowInVllmOrSglang.test(message) ? 'context_length_exceeded' : 'model_error';
     const code = typeof error.code === 'string' ? error.code.slice(0, 100) : otherwise;
     if (status === 402 && !this.#settled) this.#scope.onPaymentRequired();
     this.#fail(status, code, this.#scope.redact(message).slice(0, maxErrorLength));

@@ -26,7 +26,7 @@ export function modelRequest(text: string, model: ModelSettings, cacheSalt: stri
   const limit = typeof wanted === 'number' && wanted >= 1 ? Math.floor(wanted) : Infinity;
   const request = {
     model: model.name,
-    messages: asked.messages.map(withBothReasoningNames),
+    messages: asked.messages.map(withBothReasoningNames).map(withParsableCalls),
     stream,
     stream_options: stream ? { include_usage: true } : undefined,
     max_tokens: Math.min(limit, model.maxOutputTokens),
@@ -60,4 +60,13 @@ function isInlinePart(part: JsonObject): boolean {
 /** llama.cpp reads earlier reasoning from `reasoning_content`; vLLM has renamed that to `reasoning`. */
 function withBothReasoningNames(message: JsonObject): JsonObject {
   return message.reasoning_content === undefined ? message : { ...message, reasoning: message.reasoning_content };
+}
+
+/** vLLM and llama.cpp parse earlier calls, so one that the model garbled would fail every request after it. */
+function withParsableCalls(message: JsonObject): JsonObject {
+  for (const { function: called } of objectsIn(message.tool_calls)) {
+    if (isObject(called) && typeof called.arguments === 'string' && !parseObject(called.arguments))
+      called.arguments = '{}';
+  }
+  return message;
 }

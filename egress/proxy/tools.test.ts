@@ -18,6 +18,7 @@ import {
   recordingScope,
   sendEvents,
   until,
+  upstream,
 } from './proxy.fixture.ts';
 import { callTool, listTools } from './worker-requests.ts';
 
@@ -154,6 +155,17 @@ describe('a call', () => {
     expect(await work()).toMatchObject({ kind: 'result' });
   });
 
+  test("is the only thing that starts a session: the front's health check names one", async () => {
+    const probes: unknown[] = [];
+    const tool = await upstream(({ headers }, response) => {
+      probes.push(headers['mcp-session-id']);
+      sendJson(response, 404, {});
+    });
+    const { peers } = await behindFront('tool', tool.origin);
+    expect(await peers.tool('mail')!.health.reachable()).toBe(true);
+    expect([...new Set(probes)]).toEqual(['holdfast-probe']);
+  });
+
   test('that outlasts its timeout is cancelled at the tool', async () => {
     let held!: ServerResponse;
     const { work, server, tools } = await toolWith({ 'tools/call': (_, response) => void (held = response) });
@@ -272,6 +284,12 @@ describe("a worker's call", () => {
     mail.inject({ kind, match: 'tools/call' });
     expect((await callTool(tools, scope, 'mail.list', {}, signal)).isError).toBe(true);
     expect(seen.needsHolder).toEqual([['mail', 'Sign in to your mailbox again.']]);
+  });
+
+  test("asks the holder on an error as MCP's Python SDK words it", async () => {
+    const text = 'Error executing tool work: {"needs_holder": true}';
+    const { work } = await toolWith({ 'tools/call': () => ({ content: [{ type: 'text', text }], isError: true }) });
+    expect((await work()).kind).toBe('needsHolder');
   });
 
   test('does not ask the holder for a plain 403, or because a result merely says so', async () => {

@@ -123,9 +123,11 @@ export class Tools {
 }
 
 /** The object that a result carries, as structured content or as JSON text. */
-export function dataOf(result: ToolResult): JsonObject | undefined {
-  const text = result.content[0]?.text;
-  return result.structuredContent ?? (typeof text === 'string' ? parseObject(text) : undefined);
+export function dataOf({ content, structuredContent }: ToolResult): JsonObject | undefined {
+  // MCP's Python SDK wraps a returned string as `{result}`, and puts words before a raised one.
+  if (structuredContent && Object.keys(structuredContent).join() !== 'result') return structuredContent;
+  const text = content[0]?.text;
+  return typeof text === 'string' ? parseObject(text.replace(/^Error executing tool \S+: /, '')) : undefined;
 }
 
 async function readPages(session: McpSession): Promise<ListOutcome> {

@@ -28,11 +28,12 @@ export function apply(ctx: Context, { baseURL }: { baseURL: string }): void {
   }
 
   const adapter = new HarnessModel({
-    options: () => ({
-      ...route,
-      maxTokens: settings().maxOutputTokens,
-      defaultContextWindow: settings().contextWindow,
-    }),
+    options() {
+      // vLLM and SGLang refuse a prompt that leaves no room for the longest reply, so dsh must compact before that.
+      const { contextWindow, maxOutputTokens } = settings();
+      const maxTokens = Math.min(maxOutputTokens, Math.floor(contextWindow / 2));
+      return { ...route, maxTokens, defaultContextWindow: contextWindow - maxTokens };
+    },
     resolveApiKey: () => Promise.resolve(''),
     resolveUserId: () => '' as AnonymousUserId,
   });

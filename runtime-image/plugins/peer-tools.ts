@@ -25,11 +25,23 @@ function cut(text: string, length: number): string {
   return `${text.slice(0, length).toWellFormed()}\n[${text.length - length} more characters were cut. Ask for less at a time.]`;
 }
 
+/** llama.cpp compiles all tools into one grammar, and refuses every request over one pattern that it cannot take. */
+function withPatternsInWords<Schema>(schema: Schema): Schema {
+  return JSON.parse(JSON.stringify(schema), (_, value: { pattern?: unknown; description?: unknown } | null) => {
+    if (typeof value?.pattern !== 'string') return value;
+    const { pattern, description, ...rest } = value;
+    return {
+      ...rest,
+      description: `${typeof description === 'string' ? description : ''} Must match ${pattern}`.trim(),
+    };
+  }) as Schema;
+}
+
 function define(tool: PeerTool, maxLength: number): ToolDefinition {
   return {
     name: nameForModel(tool.name),
     description: tool.description ?? '',
-    parameters: tool.inputSchema,
+    parameters: withPatternsInWords(tool.inputSchema),
     output: { schema: { type: 'string' }, render: (_args, text) => [{ type: 'text', text: text as string }] },
     async execute(args, { signal }) {
       const call = { tool: tool.name, args: args as Record<string, unknown> };

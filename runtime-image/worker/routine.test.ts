@@ -5,6 +5,7 @@ import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } fr
 import { runLog } from '../../gateway/api/folder-layout.ts';
 import { readTranscript } from '../../gateway/api/transcript.ts';
 import { builtInTools } from '../../gateway/api/worker.ts';
+import { model } from './gateway.fixture.ts';
 import { buildWorkers, canSandbox, eventually, Folder, skill, TestWorker } from './worker.fixture.ts';
 
 const agent = 'Inbox triage é';
@@ -215,6 +216,31 @@ const hang = () => undefined;
     expect(await worker.run('r1', Array(12).fill(next), offering('mail.list'))).toBe('Succeeded');
     expect(compactions()).not.toHaveLength(0);
     expect(JSON.stringify(worker.modelRequests().at(-1))).toContain('A summary.');
+  });
+
+  test("shows the model a tool's patterns in words, and keeps a field of that name", async () => {
+    const properties = { to: { type: 'string', description: 'Who.', pattern: '\\d' }, pattern: { type: 'string' } };
+    const tools = { tools: [{ name: 'mail.find', inputSchema: { type: 'object', properties } }], hidden: [] };
+    await worker.run('r1', [], { tools });
+    const shown = worker.modelRequests()[0].tools.find((tool) => tool.function.name === 'mcp__mail__find');
+    expect(shown.function.parameters.properties).toEqual({
+      to: { type: 'string', description: 'Who. Must match \\d' },
+      pattern: { type: 'string' },
+    });
+  });
+
+  test('leaves room in the window for the longest reply, as vLLM demands', async () => {
+    const saved = { ...model };
+    model.maxOutputTokens = model.contextWindow;
+    const roomy = new TestWorker(bundles, folder, 'other');
+    roomy.routes['POST /tools/call'] = () => ({ content: [{ type: 'text', text: 'word '.repeat(2000) }] });
+    const isSummary = ({ messages }) => /compaction engine/.test(messages.at(-1).content);
+    const next = () => (roomy.modelRequests().some(isSummary) ? 'A summary.' : { tool: 'mcp__mail__list' });
+    await roomy.run('r1', Array(20).fill(next), offering('mail.list')).finally(() => roomy.stop());
+    Object.assign(model, saved);
+    const tokensOf = ({ messages, max_tokens }) => JSON.stringify(messages).length / 4 + max_tokens;
+    expect(roomy.modelRequests().some(isSummary)).toBe(true);
+    expect(Math.max(...roomy.modelRequests().map(tokensOf))).toBeLessThan(model.contextWindow);
   });
 
   test('a run id that was used before fails, and leaves the first log as it was', async () => {

@@ -323,13 +323,13 @@ spec:
                           type: string
                         contextWindow:
                           default: 131072
-                          description: Tokens that the model can hold.
+                          description: "Tokens of prompt and reply together, as the model is served: vLLM's `max_model_len`."
                           minimum: 1024
                           maximum: 100000000
                           type: integer
                         maxOutputTokens:
                           default: 8192
-                          description: Tokens in one reply, at most.
+                          description: Tokens in one reply, at most. A reply never gets more than half of the window.
                           minimum: 1
                           maximum: 1000000
                           type: integer

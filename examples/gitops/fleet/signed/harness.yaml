@@ -16,5 +16,6 @@ spec:
     model:
       url: https://model.ai:8443/v1
       name: qwen3-32b
+      contextWindow: 40960
       peer:
         publisher: ed25519:AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA
