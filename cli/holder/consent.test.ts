@@ -43,6 +43,37 @@ test('the folder is asked for once, and its key is never stored', async () => {
   expect(readFileSync(home('wallet.json'), 'utf8')).not.toContain(first.folderKey);
 });
 
+async function restoreOlderWallet() {
+  await pod.enrol('--agent-publisher', upgraded.auditors[0]);
+  const backup = readFileSync(home('wallet.json'));
+  writeFileSync(home('policy.yaml'), 'default: deny\n');
+  await holdfastJson('consent', '--yes', '--policy', home('policy.yaml'), '--drop-publisher', upgraded.auditors[0]);
+  writeFileSync(home('wallet.json'), backup);
+}
+
+test('a wallet from an older backup keeps the terms that were set since, and shows them', async () => {
+  await restoreOlderWallet();
+  expect((await holdfast('consent', '--yes')).stderr).not.toContain('Nothing has changed');
+  expect(pod.consent).toMatchObject({ policy: { default: 'deny' }, publishers: [] });
+});
+
+test('it takes no terms from a pod that it does not trust yet, and says so', async () => {
+  await restoreOlderWallet();
+  await pod.boot(upgraded);
+  pod.change({
+    consent: { ...pod.consent, publishers: [{ key: generateSigningKey().publicKey, runtimes: true, agents: true }] },
+  });
+  expect((await holdfast('consent', '--yes')).stderr).toContain('another copy of your wallet');
+  expect(pod.consent.publishers).toMatchObject([{ key: upgraded.auditors[0] }]);
+});
+
+test('it leaves a later consent to the copy that gave it, and warns before that ends', async () => {
+  await restoreOlderWallet();
+  pod.change({ consent: { ...pod.consent, expiresAt: Date.now() + DAY } });
+  expect((await holdfast('wallet', 'serve', '--once')).stderr).toContain('To renew it from here');
+  expect(pod.sent('consent')).toHaveLength(2);
+});
+
 test('a folder that went missing is not made again, unless the holder says so', async () => {
   await pod.enrol();
   pod.change({ enrolment: undefined, phase: 'AwaitingConsent' });

@@ -3,7 +3,7 @@ import { policySchema } from '../../crds/policy.ts';
 import { readYaml } from '../../crds/yaml-text.ts';
 import type { Attested } from '../../egress/identity/attested.ts';
 import { measure } from '../../egress/identity/initdata.ts';
-import type { Consent } from '../../gateway/api/consent.ts';
+import { refusalOfRuntime, type Consent } from '../../gateway/api/consent.ts';
 import { chooseOne, readManifests } from '../author/read-manifests.ts';
 import { readTextFile } from '../author/text-file.ts';
 import { Refusal, UsageError } from '../failure.ts';
@@ -23,7 +23,7 @@ import { issueConsent, sendGrant, type Terms } from './grant.ts';
 import { phaseAdvice } from './phases.ts';
 import { clusterRoute, holdersWithKey, routeFor, type Destination } from './route.ts';
 import { chosenEnrolment, requireCovered } from './session.ts';
-import { chooseTrust, requireVouchedFor, type Wishes } from './terms.ts';
+import { chooseTrust, laterConsent, requireVouchedFor, type Wishes } from './terms.ts';
 
 export interface ConsentOptions extends HolderOptions, ConfirmOptions, FolderWishes, Omit<Wishes, 'policy' | 'minTcb'> {
   allowSimulated?: boolean;
@@ -81,7 +81,10 @@ export async function giveConsent(wallet: Wallet, destination: Destination, opti
       overview.enrolment,
       options,
     );
-    const trust = chooseTrust(pod, wishes, options.reset ? undefined : earlier?.consent);
+    // A wallet from an older backup knows less than the pod, which is believed only if that wallet trusts it already.
+    const later = laterConsent(overview, earlier?.consent);
+    const believed = earlier && !refusalOfRuntime(earlier.consent, pod) ? later : undefined;
+    const trust = chooseTrust(pod, wishes, options.reset ? undefined : (believed ?? earlier?.consent));
     const terms: Terms = { ...folder, ...trust, harness: destination.harness };
     const facts = { ...runtimeFacts(runtimeOf(pod), overview), ...termsFacts(terms) };
     const changes = earlier && factChanges(earlier.shown.facts, facts);
@@ -96,6 +99,9 @@ export async function giveConsent(wallet: Wallet, destination: Destination, opti
       },
       consequences: [
         consequence,
+        ...(later && !believed
+          ? ['This replaces a consent from another copy of your wallet. Its rules and publishers are not carried over.']
+          : []),
         ...(options.acceptRestore
           ? ['You accept its record as it is. What happened after that copy is forgotten, and may happen again.']
           : []),

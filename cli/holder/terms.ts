@@ -3,6 +3,7 @@ import { meetsMinimum, minimumOf } from '../../egress/evidence/tcb.ts';
 import type { Attested } from '../../egress/identity/attested.ts';
 import { checkPin } from '../../egress/identity/pin.ts';
 import type { Consent } from '../../gateway/api/consent.ts';
+import type { Overview } from '../../gateway/api/holder.ts';
 import { Refusal, UsageError } from '../failure.ts';
 import type { Terms } from './grant.ts';
 
@@ -39,6 +40,11 @@ export function chooseTrust(pod: Attested, wishes: Wishes, earlier: Trust | unde
     minTcb: chooseMinTcb(pod, wishes.minTcb, earlier?.minTcb),
     policy: wishes.policy ?? earlier?.policy,
   };
+}
+
+/** The consent in force, if another copy of the wallet gave it after the one that this copy knows. */
+export function laterConsent({ consent }: Overview, known: Consent | undefined): Consent | undefined {
+  return consent && consent.issuedAt > (known?.issuedAt ?? 0) ? consent : undefined;
 }
 
 /**
