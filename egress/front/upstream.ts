@@ -1,4 +1,6 @@
+import { once } from 'node:events';
 import type { IncomingHttpHeaders, IncomingMessage, OutgoingHttpHeaders, ServerResponse } from 'node:http';
+import { connect } from 'node:net';
 import { errors, Pool, type Dispatcher } from 'undici';
 import { readBounded } from '../proxy/bounded-body.ts';
 import { parseObject } from '../proxy/json.ts';
@@ -12,7 +14,7 @@ const probeTimeoutMs = 4000;
 /** MCP's Python SDK starts a session, and keeps it for good, for every request that names none. */
 const unknownSession = ['mcp-session-id', 'holdfast-probe'];
 
-export type UpstreamReason = 'Ready' | 'UpstreamUnavailable' | 'UpstreamRefusedKey';
+export type UpstreamReason = 'Ready' | 'UpstreamUnavailable' | 'UpstreamRefusedKey' | 'UpstreamExposed';
 
 /** The server behind a front. Only its completions or MCP endpoint can be reached, never its other routes. */
 export class Upstream {
@@ -75,11 +77,20 @@ export class Upstream {
       });
       await body.dump();
       if (statusCode === 401) return 'UpstreamRefusedKey';
+      if (this.#settings.container && (await this.#listensEverywhere())) return 'UpstreamExposed';
       // llama.cpp answers 503 while it loads. Any other answer, even "no such route", shows a live server.
       return [502, 503, 504].includes(statusCode) ? 'UpstreamUnavailable' : 'Ready';
     } catch {
       return 'UpstreamUnavailable';
     }
+  }
+
+  /** A server that the cluster could reach around the front also answers on the rest of the loopback range. */
+  async #listensEverywhere(): Promise<boolean> {
+    const socket = connect(Number(this.#url.port || (this.#url.protocol === 'https:' ? 443 : 80)), '127.0.0.2');
+    const connected = await once(socket, 'connect', { signal: AbortSignal.timeout(probeTimeoutMs) }).catch(() => false);
+    socket.destroy();
+    return connected !== false;
   }
 
   #pathOf(modelRoute: string): string {
