@@ -84,6 +84,8 @@ networkPolicy:
   # Where the API server's connections to pods come from, as NetworkPolicy peers such as {ipBlock: {cidr: 10.0.0.0/28}}.
   # They may reach a harness pod's health port, where `holdfast diagnose` asks an unready pod for its reason.
   apiServerFrom: []
+  # The ports on which the API server listens. The relay may connect to no others, but those of harness pods.
+  apiServerPorts: [443, 6443]
   # Namespaces whose harness pods get a policy, besides the release's own and watchNamespaces.
   harnessNamespaces: []
 

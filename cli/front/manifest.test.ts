@@ -32,6 +32,7 @@ test('the printed pod proves the printed identity, signed by the publisher', asy
     { name: 'front' },
     { name: 'upstream', resources: { limits: { memory: '8Gi', 'nvidia.com/pgpu': 1 } } },
   ]);
+  expect(deployment.spec.strategy.rollingUpdate).toEqual({ maxSurge: 0, maxUnavailable: 1 });
   expect(metadata.labels).toMatchObject(service.spec.selector);
 });
 

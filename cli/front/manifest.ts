@@ -54,6 +54,8 @@ export async function frontManifest(file: FrontFile, options: ManifestOptions = 
     metadata,
     spec: {
       replicas,
+      // The new pod would wait for ever for the GPU that the old one holds.
+      ...(gpus && { strategy: { rollingUpdate: { maxSurge: 0, maxUnavailable: 1 } } }),
       selector: { matchLabels: selector },
       template: {
         metadata: { labels: { ...labels, ...selector }, annotations },

@@ -34,8 +34,11 @@ spec:
         - namespaceSelector: {}
           podSelector:
             matchExpressions: [{ key: holdfast.dev/harness, operator: Exists }]
-    # No selector can name the API server, so it is allowed by its usual ports.
-    - ports: [{ port: 443 }, { port: 6443 }]
+    # No selector can name the API server, so it is allowed by its ports.
+    - ports:
+        {{- range .Values.networkPolicy.apiServerPorts }}
+        - port: {{ . }}
+        {{- end }}
 {{- end }}
 {{- range concat (.Values.watchNamespaces | default (list .Release.Namespace)) .Values.networkPolicy.harnessNamespaces | uniq }}
 ---
