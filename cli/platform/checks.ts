@@ -79,6 +79,12 @@ export const checks: Record<string, (cluster: Cluster, needs: Needs) => Promise<
     );
     const labelled = selector && ` with ${selector}`;
     if (usable.length === 0) return failed(`There is no ready node${labelled}.`);
+    const old = usable.find(({ status }) => status?.nodeInfo?.containerRuntimeVersion.startsWith('containerd://1.'));
+    if (old && platform !== 'simulated') {
+      return failed(
+        `Node ${old.metadata?.name} runs containerd 1, which renames images, so the guest's policy refuses them. Upgrade to 2.0 or later.`,
+      );
+    }
     if (usable.length === 1)
       return warning(`There is one ready node${labelled}. When it restarts, every holder's wallet is needed.`);
     return ok(`There are ${usable.length} ready nodes${labelled}.`);

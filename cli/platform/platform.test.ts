@@ -128,6 +128,17 @@ test('doctor names each thing that the cluster lacks, and sees it mended', async
   ]);
   expect(await failing()).toEqual(['Operator', 'Nodes']);
   expect((await holdfast('doctor')).stdout).toMatch(/warning +Block storage .* reclaimPolicy: Retain/);
+
+  const labels = { 'amd.feature.node.kubernetes.io/snp': 'true' };
+  await kubectl.apply([{ apiVersion: 'v1', kind: 'Node', metadata: { name: 'a', labels } }]);
+  for (const [version, finding] of [
+    ['1.7.27', /FAILED +Nodes .* containerd 1/],
+    ['2.1.0', /warning +Nodes .* one ready node/],
+  ] as const) {
+    const nodeInfo = { containerRuntimeVersion: `containerd://${version}` };
+    await setStatus('node/a', { nodeInfo, conditions: [{ type: 'Ready', status: 'True' }] });
+    expect((await holdfast('doctor', '--platform=snp')).stdout).toMatch(finding);
+  }
 });
 
 test('a move picks the emptiest other pod, and takes its annotation away once the holder is there', async () => {
