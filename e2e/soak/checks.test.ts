@@ -129,3 +129,17 @@ test('a seed repeats its choices, and another seed makes others', () => {
   expect(order(1)).not.toBe(order(2));
   expect([...order(2)].sort().join('')).toBe('abcdefghij');
 });
+
+test.each([
+  ['no more than the last leader did is flat', 1e8, 0],
+  ['much more is not', 2e8, 1],
+])('a standby that takes over and then holds %s', (_, memoryBytes, problems) => {
+  const history = soundHistory();
+  const leader = history.samples.filter(({ pod }: any) => pod === 'holdfast-operator-a');
+  for (const sample of leader) {
+    sample.leading = sample.at < 60;
+    const standby = { pod: 'holdfast-operator-b', container: 'b', leading: !sample.leading };
+    history.samples.push({ ...sample, ...standby, memoryBytes: standby.leading ? memoryBytes : 4e7 });
+  }
+  expect([...growthIn(history)]).toHaveLength(problems);
+});

@@ -1,4 +1,5 @@
 // The processes and the network of the site's own containers, as the node sees them.
+import type { V1Lease } from '@kubernetes/client-node';
 import type { Site } from '../support/site.ts';
 import { insist, until } from './patience.ts';
 
@@ -105,4 +106,9 @@ export async function dropPackets(site: Site, pod: string, table: string, match:
 export async function portsConnectedTo(site: Site, container: Container, port: number): Promise<string[]> {
   const sockets = await inNetworkOf(site, container, ['ss', '-Htn', 'state', 'established', 'dport', '=', `:${port}`]);
   return [...sockets.matchAll(/^\d+ +\d+ +\S+:(\d+)/gm)].map(([, local = '']) => local);
+}
+
+export async function leaderAmong(site: Site, containers: Container[]): Promise<Container | undefined> {
+  const { spec } = await site.kubectl.get<V1Lease>('lease/holdfast-operator');
+  return containers.find(({ pod }) => spec?.holderIdentity?.startsWith(pod));
 }

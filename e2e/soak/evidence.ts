@@ -59,6 +59,8 @@ export interface Sample extends Usage {
   container: string;
   /** Those of its workers and open folders. */
   children: number;
+  /** It holds the operator's lease. */
+  leading: boolean;
 }
 
 export interface Evidence {

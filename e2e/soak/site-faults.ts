@@ -1,10 +1,9 @@
 // Faults that strike a whole pod, the operator or a peer.
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { V1Lease } from '@kubernetes/client-node';
 import { annotations } from '../../crds/annotations.ts';
 import { GatewayRefusal } from '../../gateway/api/rpc.ts';
-import { containerOf, dropPackets, listContainers, portsConnectedTo } from './containers.ts';
+import { containerOf, dropPackets, leaderAmong, listContainers, portsConnectedTo } from './containers.ts';
 import type { Dice } from './dice.ts';
 import type { Fault } from './faults.ts';
 import type { Holder } from './holder.ts';
@@ -30,10 +29,7 @@ async function operatorAnswers({ site }: Stage, holder: Holder): Promise<void> {
 }
 
 function leaderOf({ site }: Stage) {
-  return until('a leader', async () => {
-    const { spec } = await site.kubectl.get<V1Lease>('lease/holdfast-operator');
-    return (await listContainers(site)).find(({ pod }) => spec?.holderIdentity?.startsWith(pod));
-  });
+  return until('a leader', async () => leaderAmong(site, await listContainers(site)));
 }
 
 export const leaderKill: Fault['inject'] = async (stage, dice) => {

@@ -1,6 +1,6 @@
 // Memory, descriptors and mounts over time. A restart would hide a leak, so after the first third of the scenario the
 // operators and the first gateway are killed no more, and the second third is held against the last.
-import { listContainers, measure, type Usage } from './containers.ts';
+import { leaderAmong, listContainers, measure, type Usage } from './containers.ts';
 import type { Evidence, Sample } from './evidence.ts';
 import type { Stage } from './stage.ts';
 
@@ -27,11 +27,11 @@ export function isSparing({ plan, evidence }: Stage): boolean {
 
 export async function sampleUsage({ site, evidence }: Stage): Promise<void> {
   const containers = await listContainers(site);
-  const usages = await measure(site, containers);
+  const [usages, leader] = await Promise.all([measure(site, containers), leaderAmong(site, containers)]);
   for (const [index, { pod, id, children }] of containers.entries()) {
     const usage = usages[index];
-    if (usage)
-      evidence.samples.push({ at: Date.now(), pod, container: id.slice(0, 8), children: children.length, ...usage });
+    const facts = { pod, container: id.slice(0, 8), children: children.length, leading: id === leader?.id };
+    if (usage) evidence.samples.push({ at: Date.now(), ...facts, ...usage });
   }
 }
 
@@ -48,7 +48,12 @@ export function trendsOf({ samples, startedAt, endedAt }: Evidence): Trend[] {
     const [before = [], after = []] = [1, 2].map((third) => all.filter((sample) => thirdOf(sample) === third));
     const lived = new Set([...before, ...after].map(({ container }) => container)).size === 1;
     const enough = Math.min(before.length, after.length) >= LEAST_SAMPLES;
-    return lived && enough ? [{ pod, before: floorOf(before), after: floorOf(after) }] : [];
+    // A cut can still move the lease, and a leader holds more than a standby. So it is held against the one before it.
+    const leaders = samples.filter((sample) => thirdOf(sample) === 1 && sample.leading);
+    const tookOver = !before.every(({ leading }) => leading) && [...before, ...after].some(({ leading }) => leading);
+    const [own, theirs] = [floorOf(before), floorOf(tookOver ? leaders : [])];
+    const baseline = theirs.memoryBytes > own.memoryBytes ? theirs : own;
+    return lived && enough ? [{ pod, before: baseline, after: floorOf(after) }] : [];
   });
 }
 
