@@ -37,7 +37,7 @@ down: ## Remove the local cluster, with its volumes and the demo's wallets
 images: build ## Push the images to REGISTRY=<host/path> and print their digests
 	$(NODE) e2e/main.ts push $(REGISTRY)
 
-bench: build ## Measure Holdfast beside the alternatives; ONLY=<row> picks one
+bench: build ## Measure Holdfast beside the alternatives; ONLY=<row> picks one, ONLY=all adds the slow ones
 	$(NODE) e2e/bench/main.ts $(ONLY)
 
 soak: build ## Inject faults for 30 minutes; SEED=<number> repeats a run

@@ -1,4 +1,4 @@
-// usage: node e2e/bench/main.ts [--scale=SHARE] [ROW...]
+// usage: node e2e/bench/main.ts [--scale=SHARE] [all | ROW...]
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { availableParallelism, cpus, loadavg } from 'node:os';
 import { join } from 'node:path';
@@ -9,7 +9,7 @@ import { step } from '../cluster/progress.ts';
 import { stateDir } from '../cluster/paths.ts';
 import { renderTable, resultOf, type Figures } from './report.ts';
 import { Rig } from './rig/rig.ts';
-import { rows, schedule } from './rows.ts';
+import { rows, rowsNamed, schedule } from './rows.ts';
 import type { Trial } from './trial.ts';
 
 const TRIAL_LIMIT_MINUTES = 15;
@@ -25,9 +25,9 @@ const { values, positionals: names } = parseArgs({
 });
 const scale = Number(values.scale);
 if (!(scale > 0 && scale <= 1)) usage('--scale takes a share of the full size, such as 0.05.');
-for (const name of names) if (!rows.some((row) => row.name === name)) usage(`There is no row ${name}.`);
+for (const name of names) if (rowsNamed([name]).length === 0) usage(`There is no row ${name}.`);
 
-const chosen = rows.filter(({ name }) => names.length === 0 || names.includes(name));
+const chosen = rowsNamed(names);
 const isNeeded = (trial: Trial) => chosen.some(({ ours, peer }) => trial === ours.trial || trial === peer?.trial);
 const figures: Figures = new Map();
 // Figures at another size are not the benchmark's, so they do not take the place of its results.
@@ -67,7 +67,7 @@ for (const together of schedule) {
   }
   await Promise.all(awaited);
 }
-await Promise.allSettled([rig.closeFleet(), ...inBackground]);
+await Promise.all(inBackground);
 console.log(`\n${renderTable(chosen, figures)}\n`);
 console.log(
   `${machine}. Took ${Math.round(process.uptime())} s${scale === 1 ? '' : `, at ${scale} of the full size`}.`,

@@ -1,6 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { renderTable, resultOf } from './report.ts';
 import { Metrics } from './rig/metrics.ts';
+import { rows, rowsNamed } from './rows.ts';
 import { histogramQuantile, quantile } from './statistics.ts';
 import { from, type Row, type Trial } from './trial.ts';
 
@@ -36,4 +37,11 @@ test("a histogram's quantile leaves out what came before, and rounds up to a bou
   const gained = scrape(1098, 1099, 1100).bucketsSince(scrape(1000, 1000, 1000), 'late');
   expect([0.98, 0.99, 1].map((share) => histogramQuantile(gained, share))).toEqual([0.1, 0.2, Infinity]);
   expect(() => scrape(0, 0, 0).total('renamed_total')).toThrow('not exported');
+});
+
+test('a plain run leaves out some rows, but none that has an aim or a peer', () => {
+  const leftOut = rows.filter((each) => !rowsNamed([]).includes(each));
+  expect(leftOut.map(({ name }) => name)).toContain('ledger-read');
+  expect(leftOut.filter(({ aim, peer }) => aim ?? peer)).toEqual([]);
+  expect([rowsNamed(['all']), rowsNamed(['ledger-read']).length]).toEqual([rows, 1]);
 });

@@ -23,10 +23,19 @@ export const schedule: (Trial | Trial[])[] = [
   ...[offlineCommands, day, year, tunedCronJobs],
   ...[stockStart, stockMemory, stockDrain],
   ...[workerMemory, coldStart, warmStart, holderCommands, proxies, burstDrain, largeFolder, burstAdmission],
-  ...[small.footprint, small.restart, sleepingHolders, large.footprint, defaultCronJobs],
+  ...[small.footprint, small.restart, defaultCronJobs, sleepingHolders, large.footprint],
   [idleWrites, largeLedger],
   ...[large.restart, failover],
 ];
+
+/** None has an aim, and together they take minutes. */
+const onRequest = new Set<Trial>([day, year, largeFolder, largeLedger, small.restart, large.restart, failover]);
+
+/** With no name, all but the slow rows that have no aim. */
+export function rowsNamed(names: string[]): Row[] {
+  if (names.length === 0) return rows.filter(({ ours }) => !onRequest.has(ours.trial));
+  return rows.filter(({ name }) => names.includes('all') || names.includes(name));
+}
 
 // prettier-ignore
 export const rows: Row[] = [

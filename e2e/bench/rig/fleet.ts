@@ -56,7 +56,8 @@ export class Fleet {
 
   static async install(namespace: string): Promise<Fleet> {
     await using cleanUp = new AsyncDisposableStack();
-    const site = cleanUp.adopt(await Site.create(namespace), (made) => made.close({ keep: Boolean(process.env.KEEP) }));
+    // What a failure leaves in the namespace goes with the cluster, or when the next run makes it again.
+    const site = cleanUp.adopt(await Site.create(namespace), (made) => made.close({ keep: true }));
     const model = cleanUp.adopt(await scriptedModel({ nullNames: false }).listen(), (service) => service.close());
     await Promise.all([site.installChart({ replicas: 2, ledger: { stdout: true } }), site.applyFront('mail')]);
     const { spec } = await site.kubectl.get<V1Service>('service/holdfast-relay');
@@ -68,12 +69,14 @@ export class Fleet {
     return new Fleet(site, model, doors, cleanUp.move());
   }
 
-  async close(): Promise<void> {
+  /** With `keep`, what is in the cluster stays there. */
+  async close({ keep }: { keep: boolean }): Promise<void> {
     await using _cleanUp = this.#cleanUp;
-    if (process.env.KEEP) return;
+    if (keep) return;
     // Deleting the namespace would take minutes over ten thousand agents.
     await this.site.kubectl.run('delete', 'deployment/holdfast-operator', '--wait=false');
     for (const resource of [resources.agents, resources.holders]) await this.api.deleteAll(resource);
+    await Site.remove(this.site.cluster, this.site.namespace);
   }
 
   /** As pods reach it. */

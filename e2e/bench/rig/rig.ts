@@ -24,16 +24,10 @@ export class Rig {
   /** Trials that give the same name get the same installation. The dense one has known no other trial's work. */
   async fleet(name: 'busy' | 'dense'): Promise<Fleet> {
     if (this.#open?.name !== name) {
-      await this.closeFleet();
+      await this.#closeFleet(false);
       this.#open = { name, fleet: this.#install(`bench-${name}`) };
     }
     return this.#open.fleet;
-  }
-
-  async closeFleet(): Promise<void> {
-    const fleet = await this.#open?.fleet.catch(() => undefined);
-    this.#open = undefined;
-    if (fleet) await step(`Removing ${fleet.site.namespace}`, () => fleet.close()).catch(console.error);
   }
 
   async scratchDirectory(): Promise<{ path: string } & AsyncDisposable> {
@@ -42,8 +36,15 @@ export class Rig {
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
-    await this.closeFleet();
+    // Removing the whole cluster is quicker than emptying it.
+    await this.#closeFleet(this.#startedCluster || Boolean(process.env.KEEP));
     if (this.#startedCluster) await clusterDown();
+  }
+
+  async #closeFleet(keep: boolean): Promise<void> {
+    const fleet = await this.#open?.fleet.catch(() => undefined);
+    this.#open = undefined;
+    if (fleet) await step(`Closing ${fleet.site.namespace}`, () => fleet.close({ keep })).catch(console.error);
   }
 
   async #install(namespace: string): Promise<Fleet> {
