@@ -12,11 +12,14 @@ export interface ControlPlaneLayout {
   ports: { etcd: number; etcdPeer: number; api: number };
 }
 
+/** On a small machine, Go's garbage collector otherwise takes much of the control plane's time. */
+const lazyCollection = ['env', 'GOGC=400', 'GOMEMLIMIT=2GiB'];
+
 type Flags = Record<string, string | number | boolean>;
 
 export function program(tool: Tool, flags: Flags, extra: string[] = []): Program {
   const written = Object.entries(flags).map(([flag, value]) => `--${flag}=${value}`);
-  return { name: tool, command: [toolPath(tool), ...written, ...extra] };
+  return { name: tool, command: [...lazyCollection, toolPath(tool), ...written, ...extra] };
 }
 
 export function etcd({ dir, ports }: ControlPlaneLayout): Program {

@@ -4,6 +4,7 @@ import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { startControlPlane } from '../../e2e/cluster/control-plane.ts';
 import { freePort } from '../../e2e/cluster/loopback.ts';
+import { stateDir } from '../../e2e/cluster/paths.ts';
 import { waitFor } from '../../e2e/cluster/wait.ts';
 import { runtimeConfiguration } from '../../egress/identity/configuration.fixture.ts';
 import { decodeInitdata } from '../../egress/identity/initdata.ts';
@@ -85,16 +86,20 @@ export async function startRig() {
     const main = process.env.HOLDFAST_OPERATOR_BUNDLE ?? `${import.meta.dirname}/../main.ts`;
     const entry = `(await import(process.argv[1])).${component === 'relay' ? 'runRelay' : 'runOperator'}(process.argv.slice(2))`;
     const own = component === 'operator' ? ['-n', 'system', '--allowed-runtime-classes=kata', '--lease-seconds=4'] : [];
-    const child = spawn(process.execPath, [
-      '--max-semi-space-size=8',
-      '-e',
-      entry,
-      main,
-      `--kubeconfig=${kubeconfig}`,
-      `--health-port=${port}`,
-      ...own,
-      ...flags,
-    ]);
+    const child = spawn(
+      process.execPath,
+      [
+        '--max-semi-space-size=8',
+        '-e',
+        entry,
+        main,
+        `--kubeconfig=${kubeconfig}`,
+        `--health-port=${port}`,
+        ...own,
+        ...flags,
+      ],
+      { env: { ...process.env, NODE_COMPILE_CACHE: `${stateDir}/compiled` } },
+    );
     const exited = once(child, 'exit');
     const get = (path: string) => fetch(`http://127.0.0.1:${port}${path}`).then((response) => response.text());
     const running = {
