@@ -9,7 +9,7 @@ const { test, beforeAll } = scenario('consent', { harness: { 'spec.replicas': 2 
 let alice: Person;
 
 async function replace(site: Site, ...pods: string[]) {
-  await site.kubectl.run('delete', 'pod', ...pods);
+  await site.deletePods(pods);
   for (const pod of pods)
     await waitFor(
       `${pod} to come back`,

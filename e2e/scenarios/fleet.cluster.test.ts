@@ -182,13 +182,8 @@ test('a move whose source, target or operator is killed ends with one copy in us
     await site.waitForStatus('agent', `tick-${name}`, ({ state }) => state === 'Running');
     await site.kubectl.run('annotate', '--overwrite', `holder/${name}`, `holdfast.dev/move-to=${target}`);
     await site.waitForStatus('holder', name, ({ move, pod }) => move ?? pod === target);
-    const which =
-      victim === 'operator'
-        ? '--selector=app.kubernetes.io/name=holdfast-operator'
-        : victim === 'source'
-          ? source
-          : target;
-    await site.kubectl.run('delete', 'pod', which, '--now');
+    const operators = (await site.pods()).map(({ metadata }) => metadata!.name!).filter((pod) => /operator/.test(pod));
+    await site.deletePods({ source: [source], target: [target], operator: operators }[victim]!, '--now');
 
     await site.waitForStatus(
       'holder',

@@ -168,6 +168,15 @@ export class Site {
     return (await this.#api).list(`/api/v1/namespaces/${this.namespace}/pods`);
   }
 
+  /** Resolves when they are gone. kubectl's own wait can take a successor of the same name for one, and never end. */
+  async deletePods(names: string[], ...flags: string[]): Promise<void> {
+    const uids = async () =>
+      (await this.pods()).flatMap(({ metadata }) => (names.includes(String(metadata?.name)) ? [metadata?.uid] : []));
+    const doomed = await uids();
+    await this.kubectl.run('delete', 'pod', ...names, '--wait=false', ...flags);
+    await waitFor(`${names.join(' and ')} to go`, async () => !(await uids()).some((uid) => doomed.includes(uid)));
+  }
+
   /** Resolves with the first status that passes. If none does, the error shows the last one. */
   waitForStatus<Kind extends keyof Statuses>(
     kind: Kind,
