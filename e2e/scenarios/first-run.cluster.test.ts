@@ -5,6 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from '@jest/globals';
 import { execa } from 'execa';
 import { waitFor } from '../cluster/wait.ts';
+import { onLoopback } from '../services/on-loopback.ts';
 import { script } from '../services/script.ts';
 import { everyLog, everyObject } from '../support/host-view.ts';
 import type { Person } from '../support/person.ts';
@@ -22,7 +23,7 @@ const { test, beforeAll } = scenario('first-run', {
       site.applyFront('mail', { name: 'lookalike' }),
       site.applyFront('mail', {
         name: 'everything',
-        'upstream.container.command': ['node', '/opt/demo/everything.js'],
+        'upstream.container.command': ['node', ...onLoopback, '/opt/demo/everything.js'],
         'upstream.container.env': { PORT: '8000' },
       }),
       applyRelayingPeer(site, 'relayed', 'mail'),

@@ -3,17 +3,14 @@ import { once } from 'node:events';
 import { createRequire } from 'node:module';
 import { expect, test } from '@jest/globals';
 import { freePort } from '../../e2e/cluster/loopback.ts';
+import { onLoopback } from '../../e2e/services/on-loopback.ts';
 import { behindFront, closedAfterTest, patiently, recordingScope, until } from '../proxy/proxy.fixture.ts';
 import { callTool, listTools } from '../proxy/worker-requests.ts';
 
 const program = createRequire(import.meta.url).resolve('@modelcontextprotocol/server-everything/dist/index.js');
-// The server has no option for its address.
-const onLoopback = `import { Server } from 'node:net';
-const { listen } = Server.prototype;
-Server.prototype.listen = function (port, ready) { return listen.call(this, port, '127.0.0.1', ready); };`;
 
 async function startEverything(port: number) {
-  const args = ['--import', `data:text/javascript,${encodeURIComponent(onLoopback)}`, program, 'streamableHttp'];
+  const args = [...onLoopback, program, 'streamableHttp'];
   const child = spawn(process.execPath, args, { env: { PORT: String(port) }, stdio: 'ignore' });
   const exited = once(child, 'exit');
   const server = closedAfterTest({ close: () => (child.kill('SIGKILL'), exited) });
