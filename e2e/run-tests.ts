@@ -57,7 +57,7 @@ async function runUnitTests(patterns: string[]): Promise<Count> {
 async function runWithCluster(patterns: string[]): Promise<Count[]> {
   const wasRunning = await (await machineDriver()).isRunning();
   try {
-    shareImages(await loadImages(await clusterUp(), imageNames));
+    shareImages(await loadImages(await clusterUp(), imageNames, { bundled: true }));
     // Unit tests do not use this cluster, so they can run while its API server is being killed.
     const first = await Promise.all([runUnitTests(patterns), runProject('cluster-alone', patterns)]);
     return [...first, await runProject('cluster', patterns)];

@@ -30,8 +30,9 @@ export const imageNames = Object.keys(recipes) as ImageName[];
 /** Each image as `repository@sha256:…`. */
 export type Images = Record<ImageName, string>;
 
-async function bundle(name: ImageName): Promise<Build & { key: string }> {
-  for (const bundler of recipes[name].bundlers) await execa(process.execPath, bundler, { cwd: checkout });
+async function bundle(name: ImageName, bundled = false): Promise<Build & { key: string }> {
+  for (const bundler of bundled ? [] : recipes[name].bundlers)
+    await execa(process.execPath, bundler, { cwd: checkout });
   const dockerfile = join(checkout, recipes[name].dockerfile);
   const key = await contentKey(dockerfile, checkout);
   return { key, tag: `localhost/${name}:${key}`, dockerfile, context: checkout };
@@ -59,15 +60,19 @@ async function load(cluster: Cluster, build: Build): Promise<string> {
   return reference;
 }
 
-/** Brings the node's images up to date with the checkout. */
-export async function loadImages<Name extends ImageName>(cluster: Cluster, names: Name[]): Promise<Pick<Images, Name>> {
+/** Brings the node's images up to date with the checkout, or with `bundled` with what `make build` has just made. */
+export async function loadImages<Name extends ImageName>(
+  cluster: Cluster,
+  names: Name[],
+  { bundled = false } = {},
+): Promise<Pick<Images, Name>> {
   return withLock(lockPath, async () => {
     if (cluster.driver.builder === 'buildah') {
       const dockerfile = join(checkout, 'e2e/images/pause.Dockerfile');
       await load(cluster, { tag: pauseImage, dockerfile, context: '/usr/bin' });
     }
     const images = {} as Pick<Images, Name>;
-    for (const name of names) images[name] = await load(cluster, await bundle(name));
+    for (const name of names) images[name] = await load(cluster, await bundle(name, bundled));
     return images;
   });
 }

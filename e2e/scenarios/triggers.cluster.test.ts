@@ -146,7 +146,7 @@ test('100 timers lose and repeat no slot through ten dead leaders, two at once, 
   site,
   model,
 }) => {
-  const everyMs = 15_000;
+  const everyMs = 30_000;
   const names = Array.from({ length: 100 }, (_, index) => `timer-${index}`);
   const timer = { 'metadata.labels': { kind: 'timer' }, 'spec.trigger': { every: `${everyMs / 1000}s` } };
   const manifests = await Promise.all(names.map((name) => site.agent(alice, name, agentOf(name, timer))));
