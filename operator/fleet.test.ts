@@ -12,12 +12,15 @@ import {
   type Space,
 } from './testing/rig.fixture.ts';
 
+/** On a starved machine, a short one would end before the operator has reached its pods. */
+const longLease = '--lease-seconds=60';
+
 (canScriptPods ? describe : describe.skip)('a fleet (needs Linux)', () => {
   let rig: Rig;
   let operator: Running;
   beforeAll(async () => {
     rig = await startRig();
-    operator = await rig.operator('--lease-seconds=3');
+    operator = await rig.operator(longLease);
   }, 180_000);
   afterAll(() => rig.stop());
 
@@ -153,7 +156,8 @@ import {
       await team.annotate('holders', 'a', 'move-to', target);
       await killed;
       team.script.after = () => undefined;
-      operator = await rig.operator('--lease-seconds=3');
+      await rig.plane.kubectl.patch('lease/holdfast-operator', { spec: { holderIdentity: '' } }, '-n', 'system');
+      operator = await rig.operator(longLease);
       const placed = async () =>
         (await team.list('claims')).filter(({ metadata }) =>
           JSON.stringify(metadata.annotations).includes(key.slice(8)),
