@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { guestSchema } from '../../crds/peer-pin.ts';
 import { HEALTH_PORT } from '../../egress/identity/pod-shape.ts';
 import { readBounded } from '../../egress/proxy/bounded-body.ts';
+import { parseObject } from '../../egress/proxy/json.ts';
 import { codeOf, HttpRefusal, Refusal } from '../failure.ts';
 import type { Cluster } from '../kube/cluster.ts';
 import { podPath } from '../kube/resources.ts';
@@ -34,17 +35,9 @@ export async function readReadiness(cluster: Cluster, pod: string): Promise<Read
     );
   }
 
-  const answer = jsonOf(body);
+  const answer = parseObject(body.toString());
   const failure = statusSchema.safeParse(answer).data;
   const readiness = failure ? undefined : readinessSchema.safeParse(answer).data;
   if (readiness) return readiness;
   throw noAnswer(failure?.message ?? `status ${response.statusCode}`);
-}
-
-function jsonOf(body: Buffer): unknown {
-  try {
-    return JSON.parse(body.toString());
-  } catch {
-    return undefined;
-  }
 }
