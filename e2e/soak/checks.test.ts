@@ -130,16 +130,20 @@ test('a seed repeats its choices, and another seed makes others', () => {
   expect([...order(2)].sort().join('')).toBe('abcdefghij');
 });
 
+// The samples are numbered 0 to 89. The second replica leads from the first number given until the second.
 test.each([
-  ['no more than the last leader did is flat', 1e8, 0],
-  ['much more is not', 2e8, 1],
-])('a standby that takes over and then holds %s', (_, memoryBytes, problems) => {
+  ['takes over and holds what the last leader did', 60, 90, 4e7, 1e8, []],
+  ['takes over and holds much more', 60, 90, 4e7, 2e8, ['holdfast-operator-b (leader)']],
+  ['leads for a moment and keeps that memory', 55, 58, 4e7, 1e8, []],
+  ['leaks and takes over at the end', 85, 90, 9e7, 1e8, ['holdfast-operator-b']],
+  ['leaks and never leads', 90, 90, 9e7, 1e8, ['holdfast-operator-b']],
+])('a standby that %s', (_, from, until, lateStandbyBytes, leaderBytes, growing) => {
   const history = soundHistory();
-  const leader = history.samples.filter(({ pod }: any) => pod === 'holdfast-operator-a');
-  for (const sample of leader) {
-    sample.leading = sample.at < 60;
-    const standby = { pod: 'holdfast-operator-b', container: 'b', leading: !sample.leading };
-    history.samples.push({ ...sample, ...standby, memoryBytes: standby.leading ? memoryBytes : 4e7 });
+  for (const sample of history.samples.filter(({ pod }: any) => pod === 'holdfast-operator-a')) {
+    const leading = sample.at >= from && sample.at < until;
+    const memoryBytes = sample.at >= from ? leaderBytes : sample.at >= 60 ? lateStandbyBytes : 4e7;
+    sample.leading = !leading;
+    history.samples.push({ ...sample, pod: 'holdfast-operator-b', container: 'b', leading, memoryBytes });
   }
-  expect([...growthIn(history)]).toHaveLength(problems);
+  expect([...growthIn(history)].map((problem) => problem.split(':')[0])).toEqual(growing);
 });

@@ -16,6 +16,7 @@ export interface Container {
   name: string;
   id: string;
   ip: string;
+  startedAt: number;
   /** Its first Node process. */
   main: Process;
   /** All that descend from `main`. */
@@ -43,7 +44,7 @@ export async function listContainers(site: Site): Promise<Container[]> {
     processes.filter(({ parent }) => parent === pid).flatMap((child) => [child, ...below(child)]);
 
   return pods.flatMap(({ metadata, status }) =>
-    (status?.containerStatuses ?? []).flatMap(({ name, containerID = '' }) => {
+    (status?.containerStatuses ?? []).flatMap(({ name, containerID = '', state }) => {
       const id = containerID.replace('containerd://', '');
       const pid = id && new RegExp(`^${id} +(\\d+) +RUNNING`, 'm').exec(stdout)?.[1];
       const first = processes.find((process) => process.pid === Number(pid));
@@ -52,7 +53,8 @@ export async function listContainers(site: Site): Promise<Container[]> {
       const [main] = all.toSorted((a, b) => Number(a.uid > 65_535) - Number(b.uid > 65_535));
       if (!main) return [];
       const children = all.filter((process) => process !== main);
-      return [{ pod: metadata?.name ?? '', name, id, ip: status?.podIP ?? '', main, children }];
+      const startedAt = new Date(state?.running?.startedAt ?? Date.now()).getTime();
+      return [{ pod: metadata?.name ?? '', name, id, ip: status?.podIP ?? '', startedAt, main, children }];
     }),
   );
 }
@@ -110,5 +112,7 @@ export async function portsConnectedTo(site: Site, container: Container, port: n
 
 export async function leaderAmong(site: Site, containers: Container[]): Promise<Container | undefined> {
   const { spec } = await site.kubectl.get<V1Lease>('lease/holdfast-operator');
-  return containers.find(({ pod }) => spec?.holderIdentity?.startsWith(pod));
+  // A killed leader's lease names its pod until it expires, and by then the pod has a new container.
+  const acquiredAt = new Date(spec?.acquireTime ?? 0).getTime();
+  return containers.find(({ pod, startedAt }) => spec?.holderIdentity?.startsWith(pod) && startedAt <= acquiredAt);
 }

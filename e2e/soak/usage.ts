@@ -41,19 +41,27 @@ function floorOf(samples: Sample[]): Usage {
   return { memoryBytes: of('memoryBytes'), descriptors: of('descriptors'), mounts: of('mounts') };
 }
 
-/** Of each process that lived through both thirds. */
+/** A cut can still move the lease. A replica that takes it fills its caches, and keeps that memory when it steps down. */
+function byRole(samples: Sample[]): [name: string, samples: Sample[]][] {
+  const hasLed = ({ container, at }: Sample) =>
+    samples.some((other) => other.leading && other.container === container && other.at <= at);
+  return [...Map.groupBy(samples, (sample) => (hasLed(sample) ? `${sample.pod} (leader)` : sample.pod))];
+}
+
+/** Of each process that lived through both thirds. A standby that takes over is from then on held against the leader. */
 export function trendsOf({ samples, startedAt, endedAt }: Evidence): Trend[] {
-  const thirdOf = ({ at }: Sample) => Math.floor((3 * (at - startedAt)) / (endedAt - startedAt));
-  return [...Map.groupBy(samples, ({ pod }) => pod)].flatMap(([pod, all]) => {
-    const [before = [], after = []] = [1, 2].map((third) => all.filter((sample) => thirdOf(sample) === third));
-    const lived = new Set([...before, ...after].map(({ container }) => container)).size === 1;
+  const inThird = (third: number, some: Sample[]) =>
+    some.filter(({ at }) => Math.floor((3 * (at - startedAt)) / (endedAt - startedAt)) === third);
+  const watched = [...inThird(1, samples), ...inThird(2, samples)];
+  const leaders = inThird(1, samples).filter(({ leading }) => leading);
+  return byRole(samples).flatMap(([pod, all]) => {
+    const [own, after] = [inThird(1, all), inThird(2, all)];
+    const life = watched.filter((sample) => sample.pod === after[0]?.pod);
+    const lived = new Set(life.map(({ container }) => container)).size === 1;
+    const tookOver = own[0] !== life[0] && all.some(({ leading }) => leading);
+    const before = tookOver ? leaders : own;
     const enough = Math.min(before.length, after.length) >= LEAST_SAMPLES;
-    // A cut can still move the lease, and a leader holds more than a standby. So it is held against the one before it.
-    const leaders = samples.filter((sample) => thirdOf(sample) === 1 && sample.leading);
-    const tookOver = !before.every(({ leading }) => leading) && [...before, ...after].some(({ leading }) => leading);
-    const [own, theirs] = [floorOf(before), floorOf(tookOver ? leaders : [])];
-    const baseline = theirs.memoryBytes > own.memoryBytes ? theirs : own;
-    return lived && enough ? [{ pod, before: baseline, after: floorOf(after) }] : [];
+    return lived && enough ? [{ pod, before: floorOf(before), after: floorOf(after) }] : [];
   });
 }
 
