@@ -1,4 +1,5 @@
 import { setImmediate } from 'node:timers/promises';
+import pLimit from 'p-limit';
 import { deriveFromFolderKey } from '../api/folder-key.ts';
 import type { LedgerHead } from '../api/ids.ts';
 import { ledgerSigningKey, verifyEndorsement } from '../api/ledger-key.ts';
@@ -93,7 +94,7 @@ export class HolderRecord<State, Event> {
   /** Applied and sealed, but not yet on disk. It outlives a failed write, since the state cannot take it back. */
   #unwritten = { commits: [] as string[], lines: [] as string[], bytes: 0 };
   #refused = false;
-  #lastTurn: Promise<unknown> = Promise.resolve();
+  readonly #inTurn = pLimit(1);
   #closed: Promise<void> | undefined;
 
   private constructor(options: RecordOptions<State, Event>, journal: Journal, [first = '', ...rest]: string[]) {
@@ -188,12 +189,6 @@ export class HolderRecord<State, Event> {
     }
   }
 
-  #inTurn<T>(work: () => T | Promise<T>): Promise<T> {
-    const result = this.#lastTurn.then(work);
-    this.#lastTurn = result.catch(() => undefined);
-    return result;
-  }
-
   #gather(): Group {
     const { promise: durable, resolve, reject } = Promise.withResolvers<void>();
     const group: Group = { commits: [], bodies: [], bytes: 0, durable };
@@ -215,7 +210,7 @@ export class HolderRecord<State, Event> {
       }
       resolve();
       // If this fails the journal is still whole, and the next commit tries again.
-      if (state !== undefined) await this.#compact(state);
+      if (state !== undefined) await this.#compact(state).catch(() => undefined);
     });
     return group;
   }

@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { lstat, mkdir } from 'node:fs/promises';
 import { dirname } from 'node:path';
+import pLimit from 'p-limit';
 import { ifPresent, syncDirectory } from '../volume/plain-file.ts';
 import { createImage, openImage, type FolderImage, type OpenImage } from './folder-image.ts';
 
@@ -36,8 +37,8 @@ export class Folder {
   onLockChange: (() => void) | undefined;
   readonly #image: FolderImage;
   readonly #onClosed: () => void;
+  readonly #serial = pLimit(1);
   #opening: Opening | undefined;
-  #lastTurn: Promise<unknown> = Promise.resolve();
   #opened: OpenImage | undefined;
   #wasFull: boolean | undefined;
   #locked = true;
@@ -106,16 +107,13 @@ export class Folder {
   async close(): Promise<void> {
     this.#closed = true;
     this.#opening?.loss.abort(new Error('The folder was closed.'));
-    await this.#lastTurn;
-    this.#image.folderKey.fill(0);
+    await this.#serial(() => this.#image.folderKey.fill(0));
     this.#onClosed();
   }
 
   #inTurn<T>(work: () => Promise<T>): Promise<T> {
     if (this.#closed) throw new Error('The folder was closed.');
-    const result = this.#lastTurn.then(work);
-    this.#lastTurn = result.catch(() => undefined);
-    return result;
+    return this.#serial(work);
   }
 
   #startOpening(): Opening {
