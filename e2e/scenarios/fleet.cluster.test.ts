@@ -207,7 +207,7 @@ test('after an uninstall, a restore from a backup and re-creating every object, 
   const before = await homes(site);
   const sample = ['main-0', 'main-1', 'main-2'].map((pod) => before.find(([, home]) => home === pod)![0]!);
   const notes = await Promise.all(sample.map(noteOf));
-  // For the next test. Without CAP_SYS_RESOURCE a mounted file system cannot grow, so it needs this restart.
+  // For the next test. A gateway grows its file system when it starts.
   await site.kubectl.patch('harness/main', { spec: { storage: { size: '2Gi' } } });
   await site.kubectl.run('wait', 'pvc', '--all', '--for=jsonpath={.status.capacity.storage}=2Gi', '--timeout=60s');
   const { items } = await site.kubectl.get<any>('harnesses,holders,agents');

@@ -5,14 +5,13 @@ const ROUND_MS = 5000;
 
 /** The chores that no request prompts. Runs until the signal aborts. */
 export async function keepUp(pod: Pod, signal: AbortSignal): Promise<void> {
-  const { events, volume, changes, peers, runtime } = pod.services;
+  const { events, changes, peers, runtime } = pod.services;
   const attempt = (code: string, chore: Promise<unknown>, holder?: string) =>
     chore.catch((error: unknown) => events.fault(code, error, holder));
   let tidying: Promise<unknown> | undefined;
   let reachable: boolean | undefined;
 
   const tidy = async () => {
-    if (await attempt('GrowFailed', volume.grow())) changes.mark();
     const before = reachable;
     reachable = await peers.reachable(runtime.tools.map(({ name }) => name));
     if (reachable !== before) changes.mark();

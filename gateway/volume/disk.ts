@@ -1,11 +1,9 @@
-import { constants } from 'node:fs';
-import { open, type FileHandle } from 'node:fs/promises';
+import type { FileHandle } from 'node:fs/promises';
 import type { BlockDevice } from './devices.ts';
-import { BLOCK_BYTES, checkAndGrow, format, isWorthGrowing, labelVersion, readSuperblock } from './ext4.ts';
+import { checkAndGrow, format, labelVersion, readSuperblock } from './ext4.ts';
 import { mountGuarded } from './mounts.ts';
-import { hasCode } from './plain-file.ts';
 import { StorageError } from './storage-error.ts';
-import { ioctl, lseek } from './system-calls.ts';
+import { lseek } from './system-calls.ts';
 
 const NAME = 'holdfast';
 const VERSION = 1;
@@ -13,7 +11,6 @@ const MEBIBYTE = 2 ** 20;
 const LEAST_BYTES = 128 * MEBIBYTE;
 const FIRST_BACKUP_SUPERBLOCK = 128 * MEBIBYTE;
 const SEEK_END = 2;
-const EXT4_IOC_RESIZE_FS = 0x40086610;
 
 /** Lies just past the file system while it is being made, so that a crash then is not taken for someone's data. */
 const FORMATTING = Buffer.from('holdfast is formatting this device\n');
@@ -63,21 +60,4 @@ export async function mountDisk(device: BlockDevice, target: string): Promise<vo
     throw new StorageError('VolumeDamaged', 'The volume has damage that needs a manual e2fsck, or a backup.');
   }
   await mountGuarded('ext4', device.path, target, 'errors=remount-ro');
-}
-
-/** While mounted. Without CAP_SYS_RESOURCE the kernel refuses, and the next start does it. */
-export async function growDisk(devicePath: string, target: string): Promise<boolean> {
-  await using device = await open(devicePath, 'r');
-  const [bytes, found] = [await usableBytes(device), await readSuperblock(device)];
-  if (!found || !isWorthGrowing(found.bytes, bytes)) return false;
-  await using root = await open(target, constants.O_DIRECTORY);
-  const blocks = Buffer.alloc(8);
-  blocks.writeBigUInt64LE(BigInt(bytes / BLOCK_BYTES));
-  try {
-    await ioctl(root.fd, EXT4_IOC_RESIZE_FS, blocks);
-    return true;
-  } catch (error) {
-    if (hasCode(error, 'EPERM')) return false;
-    throw error;
-  }
 }

@@ -98,7 +98,6 @@ describeMounted('the volume', () => {
   test('uses a device that has grown', async () => {
     const small = await disk.mount();
     const { holder } = await enrol(small);
-    expect(await small.grow()).toBe(false);
     await disk.unmount();
     fs.truncateSync(disk.device, 1024 * MEBIBYTE);
     const grown = await disk.mount();

@@ -11,7 +11,7 @@ import { fscrypt } from '../sealing/fscrypt.ts';
 import { gocryptfs } from '../sealing/gocryptfs.ts';
 import type { SealingName } from '../sealing/sealing.ts';
 import { Devices } from './devices.ts';
-import { growDisk, mountDisk } from './disk.ts';
+import { mountDisk } from './disk.ts';
 import { readCopy, writeCopy } from './holder-copy.ts';
 import { detach, listMounts, mountPrivateMemory } from './mounts.ts';
 import { hasCode, ifPresent, renameDurably, syncDirectory } from './plain-file.ts';
@@ -143,11 +143,6 @@ export class Volume {
 
   usage(): Promise<{ totalBytes: number; freeBytes: number }> {
     return Promise.resolve(this.#space.usage());
-  }
-
-  /** Takes up what the device has gained, and says whether there was any. */
-  grow(): Promise<boolean> {
-    return growDisk(this.#options.device, this.#disk);
   }
 
   /** Deletes everything of a holder, a tombstone too. Close their record first. */
