@@ -46,6 +46,9 @@ test('the build prints the plugin tree, and ships it with the notices and the st
   expect(built.output).toMatch(/agent-loop +@deepseek-ai\/dsh-agent-loop/);
   expect(tree.routine).toContain('policy');
   expect(read('THIRD-PARTY-NOTICES.txt')).toContain('@deepseek-ai/dsh-agent-loop 0.1.0-rc.8 (MIT)');
+  for (const insidePage of ['react-dom', 'katex', 'micromark', 'zustand', '@tanstack/virtual-core']) {
+    expect(read('THIRD-PARTY-NOTICES.txt')).toContain(`\n${insidePage} `);
+  }
   expect(readdirSync(join(built.directory, 'skills'))).toEqual(['agent-builder', 'inbox-triage']);
 });
 

@@ -2,6 +2,7 @@ import { cp, glob, mkdir, readFile, writeFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import type { Row } from '../composition/allow-list.ts';
 import { sourceRoot } from './bundle.ts';
+import { withDependencies } from './notices.ts';
 import { applyPatches } from './patches.ts';
 
 interface Manifest {
@@ -9,7 +10,7 @@ interface Manifest {
   exports?: Record<string, string | { default: string }>;
 }
 
-/** Copies dsh's page and the browser half of each row that has one. Returns the directories of those packages. */
+/** Copies dsh's page and the browser half of each row that has one. Returns the directories of the packages in them. */
 export async function copyInterface(rows: Row[], outDir: string): Promise<string[]> {
   const frontend = join(sourceRoot, 'node_modules/@deepseek-ai/dsh-web-frontend');
   await cp(join(frontend, 'dist'), outDir, { recursive: true });
@@ -17,7 +18,8 @@ export async function copyInterface(rows: Row[], outDir: string): Promise<string
     await writeFile(script, applyPatches('dsh-web-frontend', await readFile(script, 'utf8')));
   }
 
-  const copied = [frontend];
+  // The page holds this package and its libraries. It is installed for their licences alone.
+  const copied = [frontend, join(sourceRoot, 'node_modules/@deepseek-ai/dsh-client-ui-primitives')];
   for (const { name } of rows.filter((row) => row.name.startsWith('@'))) {
     const source = join(sourceRoot, 'node_modules', name);
     const { dsh, exports } = JSON.parse(await readFile(join(source, 'package.json'), 'utf8')) as Manifest;
@@ -31,5 +33,5 @@ export async function copyInterface(rows: Row[], outDir: string): Promise<string
     await writeFile(join(target, 'package.json'), JSON.stringify({ dsh, exports: { './client': './client.js' } }));
     copied.push(source);
   }
-  return copied;
+  return withDependencies(copied);
 }

@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { findPackageJSON } from 'node:module';
+import { dirname, join } from 'node:path';
 
 export interface PackageInfo {
   name: string;
@@ -11,6 +12,19 @@ export interface PackageInfo {
 /** Takes the paths of a bundle's inputs. */
 export function packageDirectories(inputs: string[]): string[] {
   return [...new Set(inputs.flatMap((path) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(path) ?? []))];
+}
+
+/** For packages that come prebuilt, with their dependencies inside and no list of inputs. */
+export function withDependencies(directories: string[]): string[] {
+  const found = new Set(directories);
+  for (const directory of found) {
+    const manifest = join(directory, 'package.json');
+    const { dependencies = {} } = JSON.parse(readFileSync(manifest, 'utf8')) as { dependencies?: object };
+    for (const name of Object.keys(dependencies).filter((name) => !name.startsWith('@types/'))) {
+      found.add(dirname(findPackageJSON(name, manifest) ?? name));
+    }
+  }
+  return [...found];
 }
 
 export function readPackage(directory: string): PackageInfo {
