@@ -58,13 +58,13 @@ export async function transportTo(
   if (route.kind === 'relay') return { open: parseRelayAddress(route.address), servername };
   const cluster = await Cluster.connect({ ...route, namespace });
   // Not within the handshake's deadline. A failure is the first connection's, so that `wallet serve` tries again.
-  const signIns = [cluster.signIn()];
-  await Promise.allSettled(signIns);
+  let signIn: Promise<void> | undefined = cluster.signIn();
+  await signIn.catch(() => undefined);
   const { openRelay } = await import('../kube/relay.ts');
   return {
     servername,
     async open() {
-      await signIns.pop();
+      await signIn?.finally(() => (signIn = undefined));
       // The relay would only hang up, without saying why.
       const holders = await holdersWithKey(cluster, key, harness);
       if (holders.some(({ status }) => status?.pod)) return openRelay(cluster);
