@@ -180,10 +180,11 @@ describe('HTTPS_PROXY', () => {
     const tunnels: string[] = [];
     const proxy = createServer().on('connect', ({ url, headers }, caller) => {
       if (!headers['proxy-authorization']?.endsWith(btoa('me:hunter2')))
-        return void caller.end('HTTP/1.1 407 No\r\n\r\n');
+        return void caller.resume().end('HTTP/1.1 407 No\r\n\r\n');
       tunnels.push(url!);
       const callee = connect(api.port, '127.0.0.1').on('error', () => caller.destroy());
       caller.on('error', () => callee.destroy()).write('HTTP/1.1 200 OK\r\n\r\n');
+      callee.on('close', () => caller.destroy());
       caller.pipe(callee).pipe(caller);
     });
     await once(proxy.listen(0, '127.0.0.1').unref(), 'listening');

@@ -39,6 +39,7 @@ const relay = createServer(async (caller) => {
   namesAsked.push(hello!.serverName);
   const callee = connect(Number(pod.address.split(':')[1]), '127.0.0.1').on('error', () => undefined);
   callee.write(hello!.bytes);
+  caller.on('close', () => callee.destroy());
   caller.pipe(callee).pipe(caller);
 });
 beforeEach(async () => {
