@@ -42,6 +42,13 @@ describeMounted('runs', () => {
     expect(alice.requestsTo('model')).toHaveLength(1);
   });
 
+  test("a peer's verdict is in the pod's events under the peer's name", async () => {
+    const [pod] = harness.pods;
+    const details = async () => (await pod.control.call('diagnose', {})).events.map(({ detail }) => detail);
+    await eventually(async () => (await details()).includes('Attested (mail)'));
+    expect(await details()).not.toContain('Attested');
+  });
+
   test('no slot is admitted while the volume refuses the record, and one is once it has room', async () => {
     const alice = await harness.enrol();
     const { schedule } = await alice.declare({ prompt: quick, trigger: { every: '1h' } });

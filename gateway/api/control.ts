@@ -91,7 +91,7 @@ const changesSchema = z.object({
 });
 export type Changes = z.infer<typeof changesSchema>;
 
-const podEventSchema = z.object({
+export const podEventSchema = z.object({
   at: timeSchema,
   code: z.string().max(64),
   holder: holder.optional(),

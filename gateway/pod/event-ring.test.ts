@@ -1,5 +1,6 @@
 import { expect, test } from '@jest/globals';
 import { pino } from 'pino';
+import { podEventSchema } from '../api/control.ts';
 import { EventRing } from './event-ring.ts';
 
 function thrown(message: string, changes: object = {}): Error {
@@ -30,4 +31,10 @@ test('a fault is logged with where it was thrown, and the ring is bounded', () =
   for (let count = 0; count < 501; count++) events.fault('RunFault', thrown('Oh', { code: 'ENOSPC' }));
   expect(JSON.parse(lines[0])).toMatchObject({ detail: 'Error ENOSPC', frames: expect.stringContaining('at thrown') });
   expect(events.list()).toHaveLength(500);
+});
+
+test("a detail as long as a model's name is cut to what diagnose accepts", () => {
+  const events = new EventRing(pino({ enabled: false }));
+  events.add('PeerVerdict', undefined, `Attested (${'m'.repeat(256)})`);
+  expect(podEventSchema.parse(events.list()[0]).detail).toMatch(/^Attested \(m+$/);
 });

@@ -2,6 +2,7 @@ import type { Logger } from 'pino';
 import type { PodEvent } from '../api/control.ts';
 
 const KEPT_EVENTS = 500;
+const DETAIL_LENGTH = 64;
 const FRAME = /(?<=^ {4})at .*:\d+:\d+\)?$/gm;
 
 /** What the pod may say about itself: codes and keys, never a message, since any message may quote a holder. */
@@ -14,7 +15,7 @@ export class EventRing {
   }
 
   add(code: string, holder?: string, detail?: string): void {
-    this.#keep({ at: Date.now(), code, holder, detail });
+    this.#keep({ at: Date.now(), code, holder, detail: detail?.slice(0, DETAIL_LENGTH) });
     this.#log.info({ holder, detail }, code);
   }
 
@@ -24,7 +25,7 @@ export class EventRing {
       error instanceof Error && 'code' in error && /^[A-Z_]{1,40}$/.test(String(error.code))
         ? ` ${String(error.code)}`
         : '';
-    const detail = `${name}${errno}`.slice(0, 64);
+    const detail = `${name}${errno}`.slice(0, DETAIL_LENGTH);
     // Both cuts are needed: a message may hold lines that look like frames, and may have been changed since.
     const afterMessage = stack.includes(message) ? stack.slice(stack.indexOf(message) + message.length) : '';
     const frames = message && afterMessage.startsWith('\n') ? afterMessage.match(FRAME)?.join('\n') : undefined;

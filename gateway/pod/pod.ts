@@ -97,7 +97,7 @@ export class Pod {
   }
 
   notePeerVerdict({ name: peer, verdict, identity }: PeerState): void {
-    this.services.events.add('PeerVerdict', undefined, verdict);
+    this.services.events.add('PeerVerdict', undefined, `${verdict} (${peer})`);
     for (const { consented } of this.placed.values())
       consented?.journal.note([], [{ kind: 'peer', peer, verdict, identity }]);
     this.services.changes.mark();
