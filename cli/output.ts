@@ -9,6 +9,10 @@ export function outputOption(): Option {
   return new Option('-o, --output <format>', 'output format').choices(['text', 'json']).default('text');
 }
 
+export function quantity(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? '' : 's'}`;
+}
+
 /** One line or more on stdout, safe for a terminal. */
 export function print(text: string): void {
   process.stdout.write(`${visible(text)}\n`);

@@ -2,6 +2,7 @@ import type { HolderAgent, Overview } from '../../gateway/api/holder.ts';
 import type { EndedRun } from '../../gateway/api/state.ts';
 import { reportResults, type Action, type ControlOptions, type ControlResult } from '../agent-actions.ts';
 import { messageOf, Refusal, UsageError } from '../failure.ts';
+import { quantity } from '../output.ts';
 import type { Wallet } from '../wallet/wallet.ts';
 import { agentView, findAgent } from './agent-view.ts';
 import { outcomeOf } from './runs.ts';
@@ -78,7 +79,7 @@ export async function act(
       return others.length > 0 ? { name, ok: false, message: `still paused: ${others.join('; ')}` } : done('resumed');
     }
     case 'retry':
-      return done(`offered ${(await client.call('retry', { name })).changes} set-aside changes again`);
+      return done(`offered ${quantity((await client.call('retry', { name })).changes, 'set-aside change')} again`);
   }
 }
 

@@ -5,7 +5,7 @@ import { agentsDirectory } from '../../gateway/api/folder-layout.ts';
 import { readAgentFolder } from '../author/read-agent-folder.ts';
 import { Refusal } from '../failure.ts';
 import type { ConfirmOptions, HolderOptions } from '../options.ts';
-import { emit, note } from '../output.ts';
+import { emit, note, quantity } from '../output.ts';
 import { confirm } from '../prompt.ts';
 import { findAgent } from './agent-view.ts';
 import { notingDamage, reportDamage, textFile, warnOfSkipped } from './archive.ts';
@@ -36,7 +36,7 @@ export async function pullAgent(
     const path = folder ?? definition.name;
     const damaged: string[] = [];
     const count = await unpack(notingDamage(files(), damaged), path, { replace: options.force });
-    emit(options, { name, path, files: count, damaged }, `Copied "${name}" to ${path} (${count} files).`);
+    emit(options, { name, path, files: count, damaged }, `Copied "${name}" to ${path} (${quantity(count, 'file')}).`);
     reportDamage(damaged);
   });
 }

@@ -4,6 +4,7 @@ import type { Policy, Rule } from '../../crds/policy.ts';
 import type { Candidate } from '../../egress/identity/attested.ts';
 import type { Overview } from '../../gateway/api/holder.ts';
 import { Refusal } from '../failure.ts';
+import { quantity } from '../output.ts';
 import type { Facts } from '../wallet/enrolment.ts';
 import type { Terms } from './grant.ts';
 
@@ -51,7 +52,7 @@ export function runtimeFacts(runtime: Runtime, running?: Pick<Overview, 'plugins
       ]),
     ),
     Limits: [
-      `${limits.runsPerDay} runs a day for each agent, each of up to ${limits.runTimeout} and ${limits.workerMemory}`,
+      `${quantity(limits.runsPerDay, 'run')} a day for each agent, each of up to ${limits.runTimeout} and ${limits.workerMemory}`,
       limits.tokensPerDay ? `${limits.tokensPerDay} tokens a day` : 'No cap of its own on tokens',
     ],
     'Its policy': describePolicy(runtime.policy),

@@ -106,7 +106,7 @@ test('a folder leaves with its history, and comes back the same', async () => {
   pod.skills = [{ name: 'triage', files: skill }];
   const session = { name: `sessions/${'long-'.repeat(40)}/session.jsonl`, text: '{}\n' };
   pod.archive = await tarOf([report, session]);
-  await holdfastJson('folder', 'export', home('out.tar'));
+  expect((await holdfast('folder', 'export', home('out.tar'))).stdout).toContain('1 agent, 1 skill,');
   expect(statSync(home('out.tar')).mode & 0o777).toBe(0o600);
   expect((await holdfast('folder', 'export', home('out.tar'))).code).toBe(1);
 

@@ -6,7 +6,7 @@ import { readArchive, writeArchive } from '../../gateway/api/archive.ts';
 import { writeAtomically } from '../atomic-file.ts';
 import { Refusal } from '../failure.ts';
 import type { ConfirmOptions, HolderOptions } from '../options.ts';
-import { emit, note, table } from '../output.ts';
+import { emit, note, quantity, table } from '../output.ts';
 import { confirm } from '../prompt.ts';
 import { storeAgent } from './agent-files.ts';
 import { notingDamage, reportDamage, warnOfSkipped } from './archive.ts';
@@ -27,7 +27,7 @@ export async function exportFolder(path: string, options: HolderOptions & { forc
     emit(
       options,
       { path, agents, skills, bytes: (await stat(path)).size, damaged },
-      `Wrote ${path}: ${agents} agents, ${skills} skills, and their history. It is a plain tar file, and is not encrypted.`,
+      `Wrote ${path}: ${quantity(agents, 'agent')}, ${quantity(skills, 'skill')}, and their history. It is a plain tar file, and is not encrypted.`,
     );
     reportDamage(damaged);
   });

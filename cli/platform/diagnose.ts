@@ -11,7 +11,7 @@ import { Cluster } from '../kube/cluster.ts';
 import { openRelay } from '../kube/relay.ts';
 import { pathOf, podPath, type StoredHolder } from '../kube/resources.ts';
 import type { KubeOptions } from '../options.ts';
-import { emit, table } from '../output.ts';
+import { emit, quantity, table } from '../output.ts';
 import { formatTime } from '../time-text.ts';
 import { findInstalled } from './installation.ts';
 import { readReadiness } from './readiness.ts';
@@ -117,7 +117,7 @@ function render({ name, reason, problem, skipped, pod, events = [] }: Diagnosis,
     ...(pod
       ? [
           ['Identity', pod.identity],
-          ['Work', `${pod.workers} workers, ${pod.running} running, ${pod.queued} queued`],
+          ['Work', `${quantity(pod.workers, 'worker')}, ${pod.running} running, ${pod.queued} queued`],
           ['Disk', `${mebibytes(pod.disk.usedBytes)} of ${mebibytes(pod.disk.totalBytes)} MiB`],
           ...pod.peers.map((peer) => [
             `Peer ${peer.name}`,
