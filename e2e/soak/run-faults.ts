@@ -113,12 +113,14 @@ async function inChatShell({ peerLogs }: Stage, holder: Holder, command: string,
 /** The holder fills their folder from chat, and empties it the same way. */
 export const fullFolder: Fault['inject'] = (stage, dice) =>
   stage.withHolder(dice, async (holder) => {
+    const filler = `files/filler-${randomUUID()}`;
     let seen = '';
-    await inChatShell(stage, holder, 'cat /dev/zero >>files/filler', async () => {
+    await inChatShell(stage, holder, `cat /dev/zero >>${filler}`, async () => {
       seen = endingOf(await runToEnd(holder, 'feed'));
       return seen !== 'Succeeded';
     });
-    await inChatShell(stage, holder, 'rm -f files/filler', async () => {
+    // A cut can hold back a turn that was sent twice. With a directory in its way, it cannot fill the folder again.
+    await inChatShell(stage, holder, `rm -f ${filler}; mkdir -p ${filler}`, async () => {
       const ended = await runToEnd(holder, 'feed');
       if (ended.outcome !== 'Succeeded') throw new Error(`The next run ended ${endingOf(ended)}.`);
       return true;
