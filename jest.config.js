@@ -1,5 +1,6 @@
 const shared = {
   transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'esnext', experimental: { keepImportAttributes: true } } }] },
+  testEnvironment: '<rootDir>/e2e/test-environment.ts',
   extensionsToTreatAsEsm: ['.ts'],
   modulePathIgnorePatterns: ['<rootDir>/.holdfast/', '<rootDir>/dist/'],
 };
