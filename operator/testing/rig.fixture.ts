@@ -4,7 +4,7 @@ import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { startControlPlane } from '../../e2e/cluster/control-plane.ts';
 import { freePort } from '../../e2e/cluster/loopback.ts';
-import { stateDir } from '../../e2e/cluster/paths.ts';
+import { checkout, stateDir } from '../../e2e/cluster/paths.ts';
 import { waitFor } from '../../e2e/cluster/wait.ts';
 import { runtimeConfiguration } from '../../egress/identity/configuration.fixture.ts';
 import { decodeInitdata } from '../../egress/identity/initdata.ts';
@@ -83,7 +83,7 @@ export async function startRig() {
   async function start(component: 'operator' | 'relay', ...flags: string[]) {
     const port = await freePort();
     const kubeconfig = await plane.kubeconfigFor('system', `holdfast-${component}`);
-    const main = process.env.HOLDFAST_OPERATOR_BUNDLE ?? `${import.meta.dirname}/../main.ts`;
+    const main = `${checkout}/dist/cli/operator.js`;
     const entry = `(await import(process.argv[1])).${component === 'relay' ? 'runRelay' : 'runOperator'}(process.argv.slice(2))`;
     const own = component === 'operator' ? ['-n', 'system', '--allowed-runtime-classes=kata', '--lease-seconds=4'] : [];
     const child = spawn(
