@@ -12,10 +12,12 @@ const jest = [
   process.execPath,
   '--experimental-vm-modules',
   '--disable-warning=ExperimentalWarning',
+  // Each file loads its modules afresh, so the last tier of optimisation seldom earns back its time.
+  '--no-turbofan',
   'node_modules/jest/bin/jest.js',
 ];
 /** Most files spend their time waiting for other processes. */
-const filesAtOnce = 3;
+const filesAtOnce = { unit: 4, 'cluster-alone': 1, cluster: 3 };
 const testPackages = ['gocryptfs', 'fuse3', 'bubblewrap', 'e2fsprogs', 'ripgrep', 'openssl', 'chromium'];
 
 interface JestResults {
@@ -27,10 +29,14 @@ interface JestResults {
 
 type Count = Record<'passed' | 'failed' | 'skipped', number>;
 
-async function runProject(project: string, patterns: string[], wrapper: string[] = []): Promise<Count> {
+async function runProject(
+  project: keyof typeof filesAtOnce,
+  patterns: string[],
+  wrapper: string[] = [],
+): Promise<Count> {
   const file = join(resultsDir, `${project}.json`);
   const { failed } = await execa({ cwd: checkout, stdio: 'inherit', reject: false })`
-    ${wrapper} ${jest} ${patterns} --selectProjects=${project} --maxWorkers=${filesAtOnce}
+    ${wrapper} ${jest} ${patterns} --selectProjects=${project} --maxWorkers=${filesAtOnce[project]}
     --passWithNoTests --json --outputFile=${file}`;
   if (!existsSync(file)) return { passed: 0, failed: 1, skipped: 0 };
   const results = JSON.parse(await readFile(file, 'utf8')) as JestResults;
@@ -54,13 +60,11 @@ async function runUnitTests(patterns: string[]): Promise<Count> {
   return runProject('unit', patterns, canMount ? ownMounts : []);
 }
 
-async function runWithCluster(patterns: string[]): Promise<Count[]> {
+async function runClusterTests(patterns: string[]): Promise<Count[]> {
   const wasRunning = await (await machineDriver()).isRunning();
   try {
     shareImages(await loadImages(await clusterUp(), imageNames, { bundled: true }));
-    // Unit tests do not use this cluster, so they can run while its API server is being killed.
-    const first = await Promise.all([runUnitTests(patterns), runProject('cluster-alone', patterns)]);
-    return [...first, await runProject('cluster', patterns)];
+    return [await runProject('cluster-alone', patterns), await runProject('cluster', patterns)];
   } finally {
     if (!wasRunning) await clusterDown();
   }
@@ -72,7 +76,9 @@ export async function runTests(patterns: string[]): Promise<boolean> {
   await mkdir(resultsDir, { recursive: true });
   if (canInstallDebianPackages()) await installDebianPackages(testPackages);
 
-  const counts = (await needsCluster(patterns)) ? await runWithCluster(patterns) : [await runUnitTests(patterns)];
+  // One after the other: timers and polls go on while a scenario waits for the CPU, so sharing it makes more work.
+  const counts = [await runUnitTests(patterns)];
+  if (await needsCluster(patterns)) counts.push(...(await runClusterTests(patterns)));
   const total = (kind: keyof Count) => counts.reduce((sum, count) => sum + count[kind], 0);
   const summary = `${total('passed')} passed, ${total('failed')} failed, ${total('skipped')} skipped`;
   await writeFile(join(resultsDir, 'summary.txt'), `${summary}\n`);

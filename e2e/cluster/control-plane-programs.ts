@@ -28,8 +28,8 @@ export function etcd({ dir, ports }: ControlPlaneLayout): Program {
     'listen-client-urls': `http://127.0.0.1:${ports.etcd}`,
     'advertise-client-urls': `http://127.0.0.1:${ports.etcd}`,
     'listen-peer-urls': `http://127.0.0.1:${ports.etcdPeer}`,
-    // Without this, etcd 3.4 makes a watch that names no resourceVersion fail on a quiet resource.
-    'experimental-watch-progress-notify-interval': '1s',
+    // As kubeadm sets it. Every second would triple what an idle control plane costs.
+    'experimental-watch-progress-notify-interval': '5s',
   });
 }
 

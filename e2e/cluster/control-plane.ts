@@ -7,7 +7,6 @@ import { Kubectl } from './kubectl.ts';
 import { freePort } from './loopback.ts';
 import { stateDir } from './paths.ts';
 import { installTools } from './tools.ts';
-import { waitFor } from './wait.ts';
 
 export interface ControlPlaneOptions {
   /** Adds garbage collection, StatefulSets' pods and default service accounts. A list gives it further flags. */
@@ -64,7 +63,7 @@ export async function startControlPlane(options: ControlPlaneOptions = {}): Prom
     if (options.controllerManager) {
       const flags = options.controllerManager === true ? [] : options.controllerManager;
       daemons.push(new Daemon(controllerManager(layout, flags), dir));
-      await waitFor('the controller manager', () => kubectl.run('get', 'serviceaccount/default'));
+      await kubectl.waitForDefaultAccount();
     }
   } catch (cause) {
     await stopDaemons();

@@ -235,7 +235,7 @@ test('after an uninstall, a restore from a backup and re-creating every object, 
     },
   ]);
   const restored = await waitFor('the new volume', () => site.cluster.volumeFile(site.namespace, 'volume-main-1'));
-  await execa('dd', [`if=${backup}`, `of=${restored}`, 'bs=1M', 'conv=notrunc,sparse,fsync']);
+  await execa('cp', ['--sparse=always', backup, restored]);
 
   await site.installChart();
   await site.kubectl.apply(manifests);

@@ -35,12 +35,12 @@ async function applyFed(site: Site, mail: ServiceControl, name: string, debounce
   );
 }
 
-const leaderOf = async (site: Site) => (await site.kubectl.get<any>(`lease/${operator}`)).spec.holderIdentity as string;
+const leaderOf = async (site: Site) => (await site.lease()).holderIdentity;
 
 async function killLeader(site: Site) {
   const [leader, pod] = await waitFor('a live leader', async () => {
     const leader = await leaderOf(site);
-    const pod: any = (await site.pods()).find(({ metadata }: any) => leader.startsWith(metadata.name));
+    const pod: any = (await site.pods()).find(({ metadata }: any) => leader?.startsWith(metadata.name));
     return pod?.status.containerStatuses?.[0].state.running && [leader, pod];
   });
   const container = pod.status.containerStatuses[0].containerID.replace('containerd://', '');
@@ -78,7 +78,10 @@ test('a steady stream still gets runs, and mail that comes while the operator is
   });
 
   await site.kubectl.run('scale', 'deployment', operator, '--replicas=0');
-  await waitFor('no operator', async () => !(await site.kubectl.run('get', 'pods')).includes(operator));
+  await waitFor(
+    'no operator',
+    async () => !(await site.pods()).some(({ metadata }) => metadata!.name!.includes(operator)),
+  );
   ids.push((await mail.deliver({ subject: 'While you were out' })).id);
   await site.kubectl.run('scale', 'deployment', operator, '--replicas=2');
   const prompts = await waitFor('the last mail', async () => {
@@ -182,7 +185,7 @@ test('100 timers lose and repeat no slot through ten dead leaders, two at once, 
     },
     { apiVersion: 'apps/v1', kind: 'Deployment', metadata: { name: 'rival' }, spec: { ...spec, replicas: 1 } },
   ]);
-  await waitFor('a second leader', async () => (await site.kubectl.get<any>('lease/rival')).spec.holderIdentity);
+  await waitFor('a second leader', async () => (await site.lease('rival')).holderIdentity);
   await untilEachHasRunAgain();
   await site.kubectl.run('delete', 'deployment', 'rival');
 

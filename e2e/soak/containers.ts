@@ -1,5 +1,4 @@
 // The processes and the network of the site's own containers, as the node sees them.
-import type { V1Lease } from '@kubernetes/client-node';
 import type { Site } from '../support/site.ts';
 import { insist, until } from './patience.ts';
 
@@ -111,8 +110,8 @@ export async function portsConnectedTo(site: Site, container: Container, port: n
 }
 
 export async function leaderAmong(site: Site, containers: Container[]): Promise<Container | undefined> {
-  const { spec } = await site.kubectl.get<V1Lease>('lease/holdfast-operator');
+  const { acquireTime = 0, holderIdentity } = await site.lease();
   // A killed leader's lease names its pod until it expires, and by then the pod has a new container.
-  const acquiredAt = new Date(spec?.acquireTime ?? 0).getTime();
-  return containers.find(({ pod, startedAt }) => spec?.holderIdentity?.startsWith(pod) && startedAt <= acquiredAt);
+  const acquiredAt = new Date(acquireTime).getTime();
+  return containers.find(({ pod, startedAt }) => holderIdentity?.startsWith(pod) && startedAt <= acquiredAt);
 }

@@ -1,6 +1,6 @@
 import { mkdir, readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { V1Pod } from '@kubernetes/client-node';
+import type { V1Lease, V1LeaseSpec, V1Pod } from '@kubernetes/client-node';
 import type { FrontManifest } from '../../cli/front/manifest.ts';
 import { Cluster as ApiServer } from '../../cli/kube/cluster.ts';
 import type { AgentStatus, HarnessStatus, HolderStatus, RunStatus } from '../../crds/status.ts';
@@ -76,8 +76,7 @@ export class Site {
     const publisher = await Person.create('publisher', dirOf(namespace), installation);
     const site = new Site(cluster, namespace, images, publisher, installation);
     await site.kubectl.apply([fairShares]);
-    // A pod is refused until then.
-    await waitFor('the default account', () => site.kubectl.run('get', 'serviceaccount/default'));
+    await site.kubectl.waitForDefaultAccount();
     return site;
   }
 
@@ -166,6 +165,11 @@ export class Site {
 
   async pods(): Promise<V1Pod[]> {
     return (await this.#api).list(`/api/v1/namespaces/${this.namespace}/pods`);
+  }
+
+  async lease(name = 'holdfast-operator'): Promise<V1LeaseSpec> {
+    const path = `/apis/coordination.k8s.io/v1/namespaces/${this.namespace}/leases/${name}`;
+    return (await (await this.#api).get<V1Lease>(path)).spec ?? {};
   }
 
   /** Resolves when they are gone. kubectl's own wait can take a successor of the same name for one, and never end. */
