@@ -1,3 +1,5 @@
+import { execFileSync } from 'node:child_process';
+import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, expect, jest, test } from '@jest/globals';
 import { script } from '../e2e/services/script.ts';
 import { agentIdOf } from './api/ids.ts';
@@ -141,6 +143,24 @@ describeMounted('runs', () => {
     await alice.consent();
     expect(await alice.ended()).toMatchObject({ outcome: 'Lost', reason: 'PodRestarted' });
     expect(await alice.pod.send({ type: 'startRun', holder: alice.holder, agent, slot })).toEqual(['SlotRefused']);
+  });
+
+  test('a file that the model was told is written outlives a loss of power in the middle of the run', async () => {
+    const alice = await harness.enrol();
+    const write = { tool: 'write', args: { file_path: 'state/note.md', content: 'Remember the milk.' } };
+    await alice.declare({ prompt: script(write, { say: 'Done.', delayMs: 5000 }) });
+    const image = join(alice.pod.gateway!.pod.services.volume.holderDir(alice.holder), 'folder');
+    const copy = join(alice.pod.disk.directory, 'copy');
+    await alice.wallet.call('run', { name: 'Triage' });
+    await eventually(() => alice.requestsTo('model', 'Created file').length);
+    execFileSync('cp', ['--sparse=always', image, copy]);
+
+    await alice.pod.stop();
+    await alice.pod.start();
+    execFileSync('cp', ['--sparse=always', copy, image]);
+    await alice.place();
+    await alice.consent();
+    expect(await alice.inside.files.read('agents/Triage/state/note.md')).toBe('Remember the milk.');
   });
 
   test('while the model is down a run waits, and spends no cap', async () => {

@@ -27,7 +27,14 @@ export const patches: Record<string, Patch[]> = {
   'dsh-llm-deepseek': [
     { find: 'await fetch(', replace: 'await fetchModel(', uses: ['fetchModel', 'gateway-socket.ts'] },
   ],
-  'dsh-fs-local': [readingWhole],
+  'dsh-fs-local': [
+    readingWhole,
+    // dsh syncs a file's bytes and not its name, so a write that the model was told of could still be lost.
+    {
+      find: 'catch (_committedStagingCleanupFailure) {}',
+      replace: 'catch {} handle = await open(directory); await handle.sync(); await handle.close();',
+    },
+  ],
   'dsh-session-persistence-jsonl': [
     readingWhole,
     {
