@@ -4,7 +4,7 @@ import { TestEnvironment } from 'jest-environment-node';
 
 /**
  * jest's Node environment, with an ordinary global object. jest's own sends each use of `Math`, `Object` or `BigInt`
- * through a proxy, which makes parsers and ciphers several times slower than they are in the product.
+ * through a proxy, which makes a loop over dates more than twice as slow.
  */
 export default class PlainGlobals extends TestEnvironment {
   constructor(...[config, context]: ConstructorParameters<typeof TestEnvironment>) {

@@ -28,7 +28,7 @@ export function etcd({ dir, ports }: ControlPlaneLayout): Program {
     'listen-client-urls': `http://127.0.0.1:${ports.etcd}`,
     'advertise-client-urls': `http://127.0.0.1:${ports.etcd}`,
     'listen-peer-urls': `http://127.0.0.1:${ports.etcdPeer}`,
-    // As kubeadm sets it. Every second would triple what an idle control plane costs.
+    // As kubeadm sets it. Every second would double what an idle control plane costs.
     'experimental-watch-progress-notify-interval': '5s',
   });
 }
